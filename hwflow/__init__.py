@@ -1,0 +1,1 @@
+"""From a dataset to verified fabrication files for optical neural networks."""

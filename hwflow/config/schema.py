@@ -1,0 +1,86 @@
+"""What every settings file shares: strict sections, and errors that name the key to change."""
+
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from hwflow.errors import InputError
+
+
+class Section(BaseModel):
+    """A frozen group of settings. The docstring under a field is its reference entry."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Template(Section):
+    """A description of a fabrication process."""
+
+    name: str
+    """The name that reports show."""
+    description: str = ""
+    """One line on what the process is."""
+    sources: dict[str, str] = {}
+    """Where each value comes from, by dotted key or section. A value with no entry is assumed."""
+
+    def assumed_values(self) -> dict[str, Any]:
+        """The values for which `sources` names no origin, by dotted key."""
+        values = self.model_dump(mode="json", exclude=set(Template.model_fields), exclude_none=True)
+        return {
+            key: value
+            for key, value in flatten(values)
+            if not any(f"{key}.".startswith(f"{sourced}.") for sourced in self.sources)
+        }
+
+
+S = TypeVar("S", bound=Section)
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the leaves of nested mappings under their dotted keys."""
+    for key, value in values.items():
+        if isinstance(value, Mapping) and value:
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def did_you_mean(word: str, choices: list[str]) -> str:
+    """A sentence that suggests the nearest choice, or lists them all."""
+    nearest = get_close_matches(word, choices, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."
+
+
+def validate(schema: type[S], values: Any, origin: str) -> S:
+    """Check `values` against `schema`, and report every problem at once."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        problems = "\n".join(f"  {_explain(schema, problem)}" for problem in error.errors())
+        raise InputError(f"{origin} is not valid:\n{problems}") from None
+
+
+def section_type(annotation: Any) -> type[Section] | None:
+    """The section that a field holds, looking through `| None` and containers."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return annotation
+    return next(filter(None, map(section_type, get_args(annotation))), None)
+
+
+def _explain(schema: type[Section], problem: Mapping[str, Any]) -> str:
+    path = [str(part) for part in problem["loc"]]
+    key, given = ".".join(path) or "(top level)", problem["input"]
+    if problem["type"] == "extra_forbidden":
+        for part in path[:-1]:
+            if part in schema.model_fields:
+                schema = section_type(schema.model_fields[part].annotation) or schema
+        return f"{key}: unknown key. {did_you_mean(path[-1], list(schema.model_fields))}"
+    if problem["type"] == "literal_error":
+        choices = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        return f"{key}: {given!r} is not allowed. {did_you_mean(str(given), choices)}"
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{key}: {message}" + ("" if isinstance(given, dict | list) else f" (got {given!r})")

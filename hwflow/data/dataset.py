@@ -1,0 +1,28 @@
+"""Labelled samples, split for training, choosing and reporting."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    samples: np.ndarray
+    """float32: grey images (n, rows, columns) from 0 to 1, or a table (n, features)."""
+    labels: np.ndarray
+    """int64 indices into the dataset's classes."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    train: Split
+    validation: Split
+    """Held out of the training data. Every choice is made on it."""
+    test: Split
+    """Only ever reported."""
+    classes: tuple[str, ...]
+    fingerprint: str
+    """A hash of the samples and labels, the same wherever the files lie."""

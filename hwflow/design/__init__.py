@@ -1,0 +1,1 @@
+"""The hardware in NumPy. Training produces a design, and every later step reads one."""

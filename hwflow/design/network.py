@@ -1,0 +1,55 @@
+"""A whole classifier: an optional free-space front end, then optional mesh layers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hwflow.design.circuit import Circuit
+from hwflow.design.free_space import FreeSpace
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """How a sample becomes the fields at a mesh's inputs: (features − offset)·scale."""
+
+    fft_side: int | None
+    """Side of the central square of the shifted orthonormal FFT; None takes the values as given."""
+    offset: np.ndarray
+    scale: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class MeshLayer:
+    """A circuit and its detectors, which read r = gain·|field|.
+
+    The next layer's input fields are softplus(r); the last layer's r² are the class scores.
+    """
+
+    circuit: Circuit
+    gain: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Everything that defines a network's function."""
+
+    classes: tuple[str, ...] = ()
+    """Empty for an imported matrix or hologram, which classifies nothing."""
+    input_shape: tuple[int, ...] = ()
+    free_space: FreeSpace | None = None
+    features: Features | None = None
+    """Present where samples go straight to a mesh."""
+    layers: tuple[MeshLayer, ...] = ()
+    coupler_db: float = 0.0
+    """The loss of a coupler that the design was fitted to."""
+    crossing_db: float = 0.0
+    """The loss of a crossing that the design was fitted to."""
+
+    @property
+    def circuits(self) -> list[Circuit]:
+        return [layer.circuit for layer in self.layers]
+
+    def with_circuits(self, circuits: Iterable[Circuit]) -> "Design":
+        pairs = zip(self.layers, circuits, strict=True)
+        return replace(self, layers=tuple(replace(layer, circuit=new) for layer, new in pairs))

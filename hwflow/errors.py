@@ -1,0 +1,19 @@
+"""The failures that hwflow explains to its user, each with the exit code it ends in."""
+
+
+class HwflowError(Exception):
+    """A step could not finish."""
+
+    exit_code = 1
+
+
+class InputError(HwflowError, ValueError):
+    """A setting or a file that the user gave cannot be used."""
+
+    exit_code = 2
+
+
+class DesignCheckError(HwflowError):
+    """The design cannot be made, or the written files fail a check."""
+
+    exit_code = 3

@@ -1,0 +1,1 @@
+"""Torch modules of optical hardware, and their kernels."""
