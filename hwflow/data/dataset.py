@@ -26,3 +26,17 @@ class Dataset:
     classes: tuple[str, ...]
     fingerprint: str
     """A hash of the samples and labels, the same wherever the files lie."""
+    skipped: tuple[str, ...] = ()
+    """The image files that could not be read."""
+    columns: tuple[str, ...] = ()
+    """The headings of a table's features."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What a reader found: samples as they are stored, and labels as the user wrote them."""
+
+    parts: dict[str, tuple[np.ndarray, np.ndarray]]
+    """Samples and labels under `train`, and under `validation` and `test` where it has them."""
+    skipped: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
