@@ -1,0 +1,45 @@
+"""Shrink pruned circuits without changing what their detectors read.
+
+    fold → drop_dead → merge_series → fix_redundant → schedule → route → settle_delays → assemble
+
+Each pass keeps the modulus of every output for every input, in a circuit without losses.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hwflow.design.circuit import Circuit
+from hwflow.design.network import Design
+from hwflow.design.passes.dead import drop_dead
+from hwflow.design.passes.delays import settle_delays
+from hwflow.design.passes.fold import fold
+from hwflow.design.passes.heaters import fix_redundant, merge_series
+from hwflow.design.passes.netlist import Netlist, assemble
+from hwflow.design.passes.route import route
+from hwflow.design.passes.schedule import schedule
+
+
+def compile_design(design: Design, crossing_phase_rad: float) -> Design:
+    """The same function in few wires and columns, drawn with crossings of the given phase."""
+    netlists = live_netlists(design)
+    return design.with_circuits([_lay_out(netlist, crossing_phase_rad) for netlist in netlists])
+
+
+def live_netlists(design: Design) -> list[Netlist]:
+    """What is left of each layer once all that cannot change the last layer's outputs is gone.
+
+    Only being unseen passes between layers. Being dark does not, because a dark output still
+    drives the next layer with softplus(0).
+    """
+    netlists: list[Netlist] = []
+    for circuit in reversed(design.circuits):
+        if netlists:
+            read = netlists[0].inputs >= 0
+            circuit = replace(circuit, outputs=np.where(read, circuit.outputs, -1))
+        netlists.insert(0, fix_redundant(merge_series(drop_dead(fold(circuit)))))
+    return netlists
+
+
+def _lay_out(netlist: Netlist, crossing_phase_rad: float) -> Circuit:
+    return assemble(settle_delays(route(schedule(netlist), crossing_phase_rad)))

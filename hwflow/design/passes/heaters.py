@@ -1,0 +1,78 @@
+"""Remove the phase heaters that add no freedom."""
+
+from dataclasses import replace
+
+from hwflow.design.circuit import TWO_PI, Heater, Kind
+from hwflow.design.passes.netlist import Element, Netlist
+
+_INPUTS = -1
+
+
+def merge_series(netlist: Netlist) -> Netlist:
+    """Make one heater of those between the same two MZIs. It never draws more than they did."""
+    elements: list[Element] = []
+    open_heater: dict[int, int] = {}
+    for element in netlist.elements:
+        line = element.lines[0]
+        if element.kind == Kind.PHASE and line in open_heater:
+            first = elements[open_heater[line]]
+            elements[open_heater[line]] = first._replace(
+                phase_rad=(first.phase_rad + element.phase_rad) % TWO_PI,
+                heater=max(first.heater, element.heater),
+            )
+            continue
+        if element.kind == Kind.PHASE:
+            open_heater[line] = len(elements)
+        elif element.kind == Kind.MZI:
+            for line in element.lines:
+                open_heater.pop(line, None)
+        elements.append(element)
+    return replace(netlist, elements=elements)
+
+
+def fix_redundant(netlist: Netlist) -> Netlist:
+    """Freeze into a delay each phase heater that can do nothing the others cannot.
+
+    Detectors see only the phase round a loop of guides, counting the inputs as one point. So of
+    the heaters, those that complete a spanning tree of the unheated guides are spare: one before
+    a detector, one on the only lit input of an MZI, one of two on an MZI's inputs that then
+    feeds detectors alone. Trim heaters go first, then those that draw the most.
+    """
+    group = [*range(len(netlist.elements)), _INPUTS]
+
+    def root(node: int) -> int:
+        while group[node] != node:
+            group[node] = node = group[group[node]]
+        return node
+
+    def rank(guide: tuple[int, int, int | None]) -> tuple[int, float]:
+        if guide[2] is None:
+            return Heater.ABSENT, 0
+        return netlist.elements[guide[2]].heater, -(netlist.elements[guide[2]].phase_rad % TWO_PI)
+
+    needed = set()
+    for start, end, heater in sorted(_guides(netlist), key=rank):
+        if root(start) == root(end):
+            needed.add(heater)
+        group[root(end)] = root(start)
+    elements = [
+        element._replace(kind=Kind.DELAY, heater=Heater.ABSENT)
+        if element.kind == Kind.PHASE and index not in needed
+        else element
+        for index, element in enumerate(netlist.elements)
+    ]
+    return replace(netlist, elements=elements)
+
+
+def _guides(netlist: Netlist) -> list[tuple[int, int, int | None]]:
+    """Each lit guide into an MZI: the indices of its start, that MZI, and its one heater."""
+    start = dict.fromkeys(netlist.inputs.tolist(), _INPUTS)
+    heater: dict[int, int] = {}
+    guides = []
+    for index, element in enumerate(netlist.elements):
+        if element.kind == Kind.PHASE:
+            heater[element.lines[0]] = index
+        elif element.kind == Kind.MZI:
+            guides += [(start[n], index, heater.pop(n, None)) for n in element.lines if n in start]
+            start.update(dict.fromkeys(element.lines, index))
+    return guides
