@@ -1,0 +1,129 @@
+"""Any circuit as a torch module whose parameters are its phases."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hwflow.design.circuit import TWO_PI, Circuit, Heater, Kind, Part
+from hwflow.design.clements import clements_mesh
+from hwflow.design.variation import Errors
+from hwflow.errors import InputError
+from hwflow.nn.mesh.lanes import LANES
+from hwflow.nn.mesh.program import Program, lower
+from hwflow.nn.mesh.sweep import sweep
+from hwflow.nn.phases import Phases, Role
+
+# How many entries of a matrix product cost as much as one block, forward and backward.
+_ENTRIES_PER_BLOCK = 4
+
+
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    """A program with all that stays the same from one batch to the next."""
+
+    program: Program
+    trained_slots: Tensor
+    amplitudes: Tensor
+    fixed_angles: Tensor
+    couplers: np.ndarray
+    errors: Errors | None
+
+
+class Interferometer(nn.Module):
+    """Complex (..., inputs) to (..., outputs) through `circuit`.
+
+    The driven heaters of V†, Σ and U are a group of phases each, and the fixed delays a fourth.
+    """
+
+    def __init__(self, circuit: Circuit, coupler_db: float = 0.0, crossing_db: float = 0.0) -> None:
+        super().__init__()
+        self._circuit = circuit
+        self._losses_db = (coupler_db, crossing_db)
+        self._plans: dict[bool, _Plan] = {}
+        self.errors: Errors | None = None
+        """The errors of one made chip, or None for the chip as drawn."""
+        roles: list[tuple[Role, np.ndarray]] = [
+            ("shifter", circuit.driven & (circuit.part == Part.V)),
+            ("attenuator", circuit.driven & (circuit.part == Part.SIGMA)),
+            ("shifter", circuit.driven & (circuit.part == Part.U)),
+            ("delay", circuit.kind == Kind.DELAY),
+        ]
+        self.groups = nn.ModuleList(
+            Phases(circuit.phase_rad[chosen], role) for role, chosen in roles if chosen.any()
+        )
+        self.trained = np.concatenate([np.flatnonzero(chosen) for _, chosen in roles])
+        """The element behind each phase, group after group."""
+
+    def forward(self, field: Tensor) -> Tensor:
+        inputs, outputs = len(self._circuit.inputs), len(self._circuit.outputs)
+        if field.shape[-1:] != (inputs,):
+            raise InputError(f"Expected fields of shape (..., {inputs}), not {tuple(field.shape)}.")
+        batch = field.reshape(-1, inputs).to(torch.complex64)
+        blocks = len(self._plan(False).program.links)
+        saved = blocks * (len(batch) - max(min(inputs, outputs), LANES))
+        if saved * _ENTRIES_PER_BLOCK > len(batch) * inputs * outputs:
+            result = batch @ self.matrix().T
+        else:
+            result = self._sweep(batch, transposed=False)
+        return result.reshape(*field.shape[:-1], outputs)
+
+    def matrix(self) -> Tensor:
+        """The (outputs, inputs) transfer matrix, swept from its narrower side."""
+        inputs, outputs = len(self._circuit.inputs), len(self._circuit.outputs)
+        device = next((parameter.device for parameter in self.parameters()), None)
+        identity = torch.eye(min(inputs, outputs), dtype=torch.complex64, device=device)
+        return self._sweep(identity, True) if outputs < inputs else self._sweep(identity, False).T
+
+    def circuit(self) -> Circuit:
+        """The circuit with the phases as they now are. A pruned heater is left unpowered."""
+        phase_rad, heater = self._circuit.phase_rad.copy(), self._circuit.heater.copy()
+        if len(self.trained):
+            values = torch.cat([group() for group in self.groups]).numpy(force=True)
+            kept = torch.cat([group.get_buffer("mask") for group in self.groups]).numpy(force=True)
+            phase_rad[self.trained] = np.mod(values.astype(float), TWO_PI)
+            heater[self.trained[~kept]] = Heater.UNPOWERED
+        return replace(self._circuit, phase_rad=phase_rad, heater=heater)
+
+    def _sweep(self, fields: Tensor, transposed: bool) -> Tensor:
+        plan = self._plan(transposed)
+        angles = plan.fixed_angles
+        if len(self.trained):
+            phases = torch.cat([group() for group in self.groups]).to(angles)
+            angles = angles.index_add(0, plan.trained_slots, phases)
+        return sweep(fields, angles, plan.program, plan.amplitudes, plan.couplers)
+
+    def _plan(self, transposed: bool) -> _Plan:
+        plan, circuit, errors = self._plans.get(transposed), self._circuit, self.errors
+        if plan is not None and plan.errors is errors:
+            return plan
+        mixing = circuit.driven if errors is None else circuit.driven | errors.unsettled()
+        mixing = mixing & ((circuit.kind == Kind.MZI) | (circuit.kind == Kind.ATTENUATOR))
+        if plan is not None and np.array_equal(mixing, plan.program.mixing):
+            program, build = plan.program, partial(replace, plan)
+        else:
+            program = lower(circuit, mixing, transposed)
+            slots = torch.from_numpy(program.own_slot[self.trained])
+            amplitudes = torch.from_numpy(program.amplitudes(*self._losses_db))
+            build = partial(_Plan, program, slots, amplitudes)
+        fixed_rad = circuit.phase_rad.copy()
+        fixed_rad[self.trained] = 0
+        self._plans[transposed] = build(
+            fixed_angles=torch.from_numpy(program.fixed_angles(fixed_rad, errors)),
+            couplers=program.couplers(errors),
+            errors=errors,
+        )
+        return self._plans[transposed]
+
+
+class ClementsMesh(Interferometer):
+    """A trainable n×n unitary: n² phases, drawn uniformly from 0 to 2π with torch's generator."""
+
+    def __init__(self, n: int) -> None:
+        if n < 1:
+            raise InputError(f"A mesh needs at least one port, not {n}.")
+        phase_rad = 2 * math.pi * torch.rand(n * n, dtype=torch.float64, device="cpu").numpy()
+        super().__init__(replace(clements_mesh(n), phase_rad=phase_rad))

@@ -1,0 +1,116 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from hwflow.design.circuit import Heater, Kind
+from hwflow.design.clements import svd_layer
+from hwflow.design.variation import Errors
+from hwflow.errors import InputError
+from hwflow.nn.mesh.interferometer import ClementsMesh, Interferometer
+
+
+def coupler(crossed):
+    t, r = np.sqrt(1 - crossed), np.sqrt(crossed)
+    return torch.tensor([[t, 1j * r], [1j * r, t]], dtype=torch.complex128)
+
+
+def reference(circuit, phases, field, errors=None, coupler_db=0.0, crossing_db=0.0):
+    """Each element as the product of its couplers and phases, in plain double-precision torch."""
+    errors = errors or Errors.none(circuit)
+    dark = torch.zeros(len(field), dtype=torch.complex128)
+    wires = [dark] * circuit.wires
+    for port, wire in enumerate(circuit.inputs):
+        if wire >= 0:
+            wires[wire] = field[:, port].to(torch.complex128)
+    for index, (kind, top) in enumerate(zip(circuit.kind, circuit.wire, strict=True)):
+        phasor = torch.exp(1j * (phases[index] + errors.own_rad[index]))
+        is_pair = kind in (Kind.MZI, Kind.CROSSING)
+        upper = wires[top] * complex(np.exp(1j * errors.lead_rad[index, 0]))
+        lower = wires[top + 1] * complex(np.exp(1j * errors.lead_rad[index, 1])) if is_pair else dark
+        if kind == Kind.CROSSING:
+            phasor = phasor * 10 ** (-crossing_db / 20)
+            wires[top], wires[top + 1] = phasor * lower, phasor * upper
+        elif kind in (Kind.MZI, Kind.ATTENUATOR):
+            first, second = (coupler(0.5 + off) for off in errors.imbalance[index])
+            arms = torch.diag(torch.stack([phasor, torch.ones_like(phasor)]))
+            out = second @ arms @ first @ torch.stack([upper, lower]) * 10 ** (-coupler_db / 10)
+            wires[top : top + 1 + is_pair] = list(out) if is_pair else [out[1]]
+        else:
+            wires[top] = phasor * upper
+    return torch.stack([wires[wire] if wire >= 0 else dark for wire in circuit.outputs], 1)
+
+
+def assert_matches_reference(module, batch, **physics):
+    circuit = module.circuit()
+    field = torch.randn(batch, len(circuit.inputs), dtype=torch.complex64, requires_grad=True)
+    weights = torch.randn(batch, len(circuit.outputs), dtype=torch.complex64)
+    phases = torch.tensor(circuit.phase_rad, requires_grad=True)
+    expected = reference(circuit, phases, field, module.errors, **physics)
+    actual = module(field)
+    wanted = torch.autograd.grad((expected * weights).real.sum(), [field, phases])
+    got = torch.autograd.grad((actual * weights).real.sum(), [field, *module.parameters()])
+    np.testing.assert_allclose(actual.detach(), expected.detach(), atol=2e-5)
+    np.testing.assert_allclose(got[0], wanted[0], atol=2e-5)
+    np.testing.assert_allclose(torch.cat(got[1:]), wanted[1][module.trained], atol=5e-5 * batch**0.5)
+
+
+def random_layer(inputs, outputs, rng):
+    """A pruned layer with some crossings and delays, and a port missing on each side."""
+    circuit = svd_layer(inputs, outputs)
+    recast = (rng.random(circuit.columns) < 0.2)[circuit.column]
+    kind = circuit.kind.copy()
+    kind[recast & (kind == Kind.MZI)] = Kind.CROSSING
+    kind[recast & (kind == Kind.PHASE)] = Kind.DELAY
+    fixed = kind != circuit.kind
+    heater = np.where(fixed, 0, rng.choice(3, len(kind), p=[0.25, 0.15, 0.6])).astype(np.uint8)
+    phase = rng.uniform(0, 2 * np.pi, len(kind)) * (fixed | (heater == Heater.DRIVEN))
+    circuit.inputs[rng.integers(inputs)] = circuit.outputs[rng.integers(outputs)] = -1
+    return replace(circuit, kind=kind, heater=heater, phase_rad=phase)
+
+
+@pytest.mark.parametrize("ports", [1, 2, 3, 8, 15])
+@pytest.mark.parametrize("batch", [1, 7, 33, 200])
+def test_clements_values_and_gradients(ports, batch):
+    torch.manual_seed(ports * batch)
+    mesh = ClementsMesh(ports)
+    assert sum(parameter.numel() for parameter in mesh.parameters()) == ports**2
+    assert_matches_reference(mesh, batch)
+
+
+@pytest.mark.parametrize("shape", [(3, 9), (9, 4), (6, 6), (20, 5)])
+@pytest.mark.parametrize("batch", [3, 150])
+@pytest.mark.parametrize("imperfect", [False, True])
+def test_pruned_lossy_imperfect_layers(shape, batch, imperfect):
+    rng = np.random.default_rng([*shape, batch])
+    torch.manual_seed(0)
+    circuit = random_layer(*shape, rng)
+    module = Interferometer(circuit, coupler_db=0.3, crossing_db=0.1)
+    if imperfect:
+        count = len(circuit)
+        module.errors = Errors(
+            rng.normal(size=count) * (circuit.kind != Kind.CROSSING),
+            rng.normal(size=(count, 2)),
+            rng.normal(0, 0.05, (count, 2)),
+        )
+    assert_matches_reference(module, batch, coupler_db=0.3, crossing_db=0.1)
+
+
+def test_numpy_matrix_agrees_with_the_kernel():
+    circuit = random_layer(30, 7, np.random.default_rng(1))
+    actual = Interferometer(circuit, 0.2, 0.1).matrix().detach()
+    np.testing.assert_allclose(actual, circuit.matrix(0.2, 0.1), atol=1e-5)
+
+
+def test_a_deep_mesh_is_unitary():
+    matrix = ClementsMesh(200).matrix().detach()
+    np.testing.assert_allclose(matrix @ matrix.mH, np.eye(200), atol=5e-5)
+
+
+def test_leading_axes_real_input_and_an_empty_batch():
+    mesh, field = ClementsMesh(4), torch.randn(2, 3, 4)
+    np.testing.assert_allclose(mesh(field).detach(), field.numpy() @ mesh.circuit().matrix().T, atol=1e-5)
+    assert mesh(torch.zeros(0, 4)).shape == (0, 4)
+    with pytest.raises(InputError, match=r"\(\.\.\., 4\)"):
+        mesh(torch.zeros(2, 5))
