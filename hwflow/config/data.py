@@ -30,7 +30,7 @@ class Data(Section):
     """The pixel value that stands for white. Unset, it is 65535 for 16-bit pixels, 255 for other
     integers and 1 for floats."""
     label_column: str | None = None
-    """The heading of a CSV table's labels. Unset, it is `label`, `class`, `target` or `y` if the
+    """The heading of a CSV table's labels. Unset, it is `label`, `class` or `target` if the
     table has one of them, and otherwise the last column."""
     ignore_columns: tuple[str, ...] = ()
     """The headings of a CSV table's columns that are not features, such as a sample's name."""

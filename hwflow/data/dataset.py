@@ -27,7 +27,7 @@ class Dataset:
     fingerprint: str
     """A hash of the samples and labels, the same wherever the files lie."""
     skipped: tuple[str, ...] = ()
-    """The image files that could not be read."""
+    """The image files that could not be read, or lie in no class's folder."""
     columns: tuple[str, ...] = ()
     """The headings of a table's features."""
 
@@ -40,3 +40,5 @@ class Source:
     """Samples and labels under `train`, and under `validation` and `test` where it has them."""
     skipped: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
+    white_level: float | None = None
+    """Replaces `data.white_level`, where the reader knows it."""

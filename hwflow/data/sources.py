@@ -7,9 +7,14 @@ import numpy as np
 
 from hwflow.config.data import NAMED_DATASETS, Data
 from hwflow.config.schema import did_you_mean
-from hwflow.data.arrays import idx_files, read_idx, read_npz
+from hwflow.data.archives import ARCHIVE_SUFFIXES
+from hwflow.data.arrays import ARRAY_SUFFIXES, idx_files, read_idx, read_npz
 from hwflow.data.dataset import Dataset, Source
+from hwflow.data.downloads import CIFAR_ARCHIVE, fetch, read_cifar
+from hwflow.data.features import read_labelled_table
+from hwflow.data.images import read_image_folders
 from hwflow.data.splitting import split_source
+from hwflow.data.table import TABLE_SUFFIXES
 from hwflow.errors import InputError
 
 
@@ -21,7 +26,8 @@ def load_dataset(settings: Data, seed: int) -> Dataset:
 def _read(settings: Data) -> Source:
     if settings.source == "digits":
         return _digits()
-    path = Path(settings.source).expanduser()
+    is_named = settings.source in NAMED_DATASETS
+    path = fetch(settings.source) if is_named else Path(settings.source).expanduser()
     if not path.exists():
         raise InputError(
             f"data.source: '{settings.source}' is neither a path nor a dataset's name. "
@@ -29,7 +35,19 @@ def _read(settings: Data) -> Source:
         )
     if path.is_dir() and (files := idx_files(path)):
         return read_idx(files)
-    return read_npz(path)
+    name = path.name.lower()
+    if name == CIFAR_ARCHIVE:
+        return read_cifar(path)
+    if path.is_dir() or name.endswith(ARCHIVE_SUFFIXES):
+        return read_image_folders(path, settings)
+    if name.endswith(TABLE_SUFFIXES):
+        return read_labelled_table(path, settings)
+    if name.endswith(ARRAY_SUFFIXES):
+        return read_npz(path)
+    raise InputError(
+        f"data.source: {path} is not a kind of file that hwflow reads. Give a folder, a zip or tar "
+        "of images, an NPZ file or a CSV table."
+    )
 
 
 def _digits() -> Source:
@@ -37,4 +55,4 @@ def _digits() -> Source:
     spec = find_spec("sklearn")
     assert spec and spec.origin
     table = np.loadtxt(Path(spec.origin).parent / "datasets/data/digits.csv.gz", delimiter=",")
-    return Source({"train": (table[:, :-1].reshape(-1, 8, 8) / 16, table[:, -1])})
+    return Source({"train": (table[:, :-1].reshape(-1, 8, 8) / 16, table[:, -1])}, white_level=1)

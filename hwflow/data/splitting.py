@@ -14,6 +14,8 @@ from hwflow.errors import InputError
 
 def split_source(source: Source, settings: Data, seed: int) -> Dataset:
     """The dataset that `source` holds. `seed` draws the validation split, never the test split."""
+    if source.white_level:
+        settings = settings.model_copy(update={"white_level": source.white_level})
     names = {part: _names(*pair, settings.source) for part, pair in source.parts.items()}
     classes = _classes(names, settings.source)
     index = {name: number for number, name in enumerate(classes)}

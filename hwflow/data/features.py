@@ -1,0 +1,66 @@
+"""CSV tables with a sample a row: its features, and its label."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hwflow.config.data import Data
+from hwflow.data.dataset import Source
+from hwflow.data.table import Table, read_table
+from hwflow.errors import InputError
+
+_LABEL_HEADINGS = ("label", "class", "target")
+
+
+def read_labelled_table(path: Path, settings: Data) -> Source:
+    """Every column but the label and `data.ignore_columns` is a feature."""
+    table = read_table(path, _label_headings(settings))
+    named = settings.label_column
+    label = table.column(named) if named else table.find(*_LABEL_HEADINGS)
+    if label is None:
+        label = table.width - 1
+    others = {label, *(table.column(name) for name in settings.ignore_columns)}
+    columns = [column for column in range(table.width) if column not in others]
+    headings = tuple(table.header[column] for column in columns) if table.header else ()
+    parts = {"train": (_features(table, columns), _labels(table, label))}
+    return Source(parts, columns=headings)
+
+
+def read_feature_rows(path: Path, settings: Data, headings: Sequence[str]) -> np.ndarray:
+    """New samples for a network that was trained on the columns under `headings`."""
+    table = read_table(path, headings or _label_headings(settings))
+    if headings and table.header:
+        return _features(table, [table.column(heading) for heading in headings])
+    label = table.find(*_label_headings(settings))
+    return _features(table, [column for column in range(table.width) if column != label])
+
+
+def _label_headings(settings: Data) -> tuple[str, ...]:
+    return (settings.label_column,) if settings.label_column else _LABEL_HEADINGS
+
+
+def _features(table: Table, columns: list[int]) -> np.ndarray:
+    if not columns:
+        raise InputError(f"{table.path} has no column of features beside its labels.")
+    try:
+        return table.numbers(columns)
+    except InputError as error:
+        raise InputError(
+            f"{error} Correct it, or name its column in data.label_column or data.ignore_columns."
+        ) from None
+
+
+def _labels(table: Table, column: int) -> np.ndarray:
+    """Numbers where all are numbers, so that 1 and 1.0 are one class."""
+    names = table.texts(column)
+    try:
+        numbers = table.numbers([column])[:, 0]
+    except InputError:
+        return np.array(names)
+    if len(fractions := np.flatnonzero(numbers != np.round(numbers))):
+        raise InputError(
+            f"{table.place(fractions[0], column)}: {names[fractions[0]]} is not a class. "
+            "Name the column of labels in data.label_column."
+        )
+    return numbers
