@@ -1,5 +1,7 @@
 """The failures that hwflow explains to its user, each with the exit code it ends in."""
 
+from typing import Any
+
 
 class HwflowError(Exception):
     """A step could not finish."""
@@ -17,3 +19,8 @@ class DesignCheckError(HwflowError):
     """The design cannot be made, or the written files fail a check."""
 
     exit_code = 3
+
+    def __init__(self, message: str, metrics: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.metrics = metrics or {}
+        """What the step measured before it failed."""

@@ -69,7 +69,9 @@ def crosstalk_errors(circuit: Circuit, share: float) -> Errors:
     guides = np.zeros((circuit.columns, circuit.wires + 2))
     np.add.at(guides, (circuit.column, circuit.wire), leaked)
     # Below an attenuator's heater lies its own second arm, not the next wire.
-    np.add.at(guides, (circuit.column, circuit.wire + 2), leaked * (circuit.kind != Kind.ATTENUATOR))
+    np.add.at(
+        guides, (circuit.column, circuit.wire + 2), leaked * (circuit.kind != Kind.ATTENUATOR)
+    )
     return _from_guides(circuit, guides[:, 1:-1], leaked)
 
 

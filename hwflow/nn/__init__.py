@@ -1,1 +1,7 @@
 """Torch modules of optical hardware, and their kernels."""
+
+from hwflow.nn.diffraction import DiffractiveStack, propagate
+from hwflow.nn.mesh.interferometer import ClementsMesh, Interferometer
+from hwflow.nn.network import Network
+
+__all__ = ["ClementsMesh", "DiffractiveStack", "Interferometer", "Network", "propagate"]

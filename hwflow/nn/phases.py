@@ -18,6 +18,8 @@ class Phases(nn.Module):
     def __init__(self, phase_rad: np.ndarray, role: Role, mask: np.ndarray | None = None) -> None:
         super().__init__()
         self.role = role
+        self.stops_at_zero = self.is_heated
+        """A heater only adds phase, so −0.01 rad costs nearly 2π: training does not go there."""
         self.value = nn.Parameter(torch.tensor(phase_rad, dtype=torch.float32))
         kept = np.ones(phase_rad.shape, bool) if mask is None else mask
         self.register_buffer("mask", torch.tensor(kept))
@@ -30,13 +32,26 @@ class Phases(nn.Module):
         return self.value * self.mask
 
     @torch.no_grad()
+    def magnitude(self) -> Tensor:
+        """How far each phase is from zero: a heater's drive, or the short way round the circle."""
+        return self() if self.is_heated else ((self() + math.pi) % math.tau - math.pi).abs()
+
+    @torch.no_grad()
+    def prune(self, cut: Tensor) -> None:
+        self.mask &= ~cut
+        self.value.mul_(self.mask)
+
+    @torch.no_grad()
     def project(self) -> None:
-        """Return to what hardware can do. A heater only adds phase: −0.01 rad costs nearly 2π."""
+        """Return, after an update, to what the hardware can do."""
+        if self.stops_at_zero:
+            self.value.clamp_(min=0)
         if self.is_heated:
-            self.value.clamp_(min=0).remainder_(2 * math.pi)
+            self.value.sub_((self.value / math.tau).floor_(), alpha=math.tau)
         self.value.mul_(self.mask)
 
 
 def phase_groups(model: nn.Module) -> list[Phases]:
-    """Every group of phases in `model`."""
-    return [module for module in model.modules() if isinstance(module, Phases)]
+    """Every group of phases in `model` that is not frozen."""
+    groups = [module for module in model.modules() if isinstance(module, Phases)]
+    return [group for group in groups if group.value.requires_grad]

@@ -28,7 +28,9 @@ def reference(circuit, phases, field, errors=None, coupler_db=0.0, crossing_db=0
         phasor = torch.exp(1j * (phases[index] + errors.own_rad[index]))
         is_pair = kind in (Kind.MZI, Kind.CROSSING)
         upper = wires[top] * complex(np.exp(1j * errors.lead_rad[index, 0]))
-        lower = wires[top + 1] * complex(np.exp(1j * errors.lead_rad[index, 1])) if is_pair else dark
+        lower = (
+            wires[top + 1] * complex(np.exp(1j * errors.lead_rad[index, 1])) if is_pair else dark
+        )
         if kind == Kind.CROSSING:
             phasor = phasor * 10 ** (-crossing_db / 20)
             wires[top], wires[top + 1] = phasor * lower, phasor * upper
@@ -53,7 +55,9 @@ def assert_matches_reference(module, batch, **physics):
     got = torch.autograd.grad((actual * weights).real.sum(), [field, *module.parameters()])
     np.testing.assert_allclose(actual.detach(), expected.detach(), atol=2e-5)
     np.testing.assert_allclose(got[0], wanted[0], atol=2e-5)
-    np.testing.assert_allclose(torch.cat(got[1:]), wanted[1][module.trained], atol=5e-5 * batch**0.5)
+    np.testing.assert_allclose(
+        torch.cat(got[1:]), wanted[1][module.trained], atol=5e-5 * batch**0.5
+    )
 
 
 def random_layer(inputs, outputs, rng):
@@ -110,7 +114,9 @@ def test_a_deep_mesh_is_unitary():
 
 def test_leading_axes_real_input_and_an_empty_batch():
     mesh, field = ClementsMesh(4), torch.randn(2, 3, 4)
-    np.testing.assert_allclose(mesh(field).detach(), field.numpy() @ mesh.circuit().matrix().T, atol=1e-5)
+    np.testing.assert_allclose(
+        mesh(field).detach(), field.numpy() @ mesh.circuit().matrix().T, atol=1e-5
+    )
     assert mesh(torch.zeros(0, 4)).shape == (0, 4)
     with pytest.raises(InputError, match=r"\(\.\.\., 4\)"):
         mesh(torch.zeros(2, 5))

@@ -40,7 +40,9 @@ class _Sweep(torch.autograd.Function):
         tiles = _tiles(len(fields), len(program.last_slot))
         out = np.zeros((len(fields), len(program.output_rows)), np.complex64)
         wiring = (program.input_rows, program.output_rows, program.links, blocks)
-        cpu_kernel.sweep(np.multiply(_array(fields), launch, order="C"), *wiring, tiles.numpy(), out)
+        cpu_kernel.sweep(
+            np.multiply(_array(fields), launch, order="C"), *wiring, tiles.numpy(), out
+        )
         ctx.saved = (program, wiring, couplers, launch, tiles)
         return torch.from_numpy(out)
 

@@ -1,0 +1,198 @@
+"""The commands. Each turns its arguments into one call to `hwflow.flow`."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hwflow.cli.output import report_on
+
+Metrics = dict[str, Any]
+Settings = tuple[str, ...]
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_RUN = click.argument("run", type=click.Path(exists=True, file_okay=False, path_type=Path))
+_PDK = click.option("--pdk", metavar="NAME|FILE", help="Use this PDK in place of the flow's.")
+_OUTPUT = functools.partial(
+    click.option, "-o", "--output", "run", type=click.Path(file_okay=False), metavar="RUN"
+)
+
+
+class _InFlowOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_InFlowOrder, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="hwflow")
+def main() -> None:
+    """From a dataset to verified fabrication files for an optical neural network.
+
+    FLOW is a YAML file or a bundled flow's name (see init). RUN is a run directory.
+    """
+
+
+def _command(name: str) -> Callable[[Callable[..., Metrics]], click.Command]:
+    """Register a command with the options that all share."""
+
+    def register(work: Callable[..., Metrics]) -> click.Command:
+        @main.command(name)
+        @click.option(
+            "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a setting."
+        )
+        @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+        @click.option("-v", "--verbose", is_flag=True, help="Log every epoch.")
+        @functools.wraps(work)
+        def command(as_json: bool, verbose: bool, **arguments: Any) -> None:
+            report_on(lambda: work(**arguments), as_json, verbose)
+
+        return command
+
+    return register
+
+
+def _step(run: Path, name: str, settings: Settings, options: Metrics, **files: Path) -> Metrics:
+    """Run a step, with each option that was given as one more setting."""
+    from hwflow.flow.runner import run_step
+
+    given = [f"{key}={value}" for key, value in options.items() if value is not None]
+    return run_step(run, name, [*given, *settings], **files)
+
+
+@_command("run")
+@click.argument("flow")
+@_OUTPUT(help="The run directory.  [default: runs/<flow name>]")
+def run_(flow: str, run: str | None, settings: Settings) -> Metrics:
+    """Run every step that FLOW asks for, or resume."""
+    from hwflow.flow.runner import run_flow
+
+    return run_flow(flow, run, settings)
+
+
+@_command("train")
+@click.argument("flow")
+@_OUTPUT(help="The run directory.  [default: runs/<flow name>]")
+def train(flow: str, run: str | None, settings: Settings) -> Metrics:
+    """Train FLOW's model."""
+    from hwflow.flow.runner import run_flow
+
+    return run_flow(flow, run, settings, train_only=True)["train"]
+
+
+@_command("prune")
+@_RUN
+@click.option(
+    "--remove-ps", is_flag=True, help="Omit pruned heaters; otherwise they stay unpowered."
+)
+def prune(run: Path, remove_ps: bool, settings: Settings) -> Metrics:
+    """Prune phases, then compile if the flow does."""
+    return _step(run, "prune", settings, {"prune.remove_ps": remove_ps})
+
+
+@_command("quantize")
+@_RUN
+@click.option("--levels", type=int, help="Number of height levels.")
+def quantize(run: Path, levels: int | None, settings: Settings) -> Metrics:
+    """Round the masks to a few heights."""
+    even = {"quantize.levels": levels, "quantize.heights_um": "null"} if levels is not None else {}
+    return _step(run, "quantize", settings, even)
+
+
+@_command("compile")
+@_RUN
+def compile_(run: Path, settings: Settings) -> Metrics:
+    """Fold the meshes and fit them to the PDK."""
+    return _step(run, "compile", settings, {})
+
+
+@_command("export-gds")
+@_RUN
+@_PDK
+@click.option("--core-only", is_flag=True, help="Leave out pads, gratings and the die check.")
+def export_gds(run: Path, pdk: str | None, core_only: bool, settings: Settings) -> Metrics:
+    """Write the chip, the mask set and the drive table."""
+    return _step(run, "export-gds", settings, {"pdk": pdk, "export.core_only": core_only or None})
+
+
+@_command("export-masks")
+@_RUN
+@click.option(
+    "--format",
+    "formats",
+    multiple=True,
+    type=click.Choice(["png", "tiff", "stl", "dxf", "slm"]),
+    help="A format to write; repeat it for more.",
+)
+def export_masks(run: Path, formats: Settings, settings: Settings) -> Metrics:
+    """Write the masks for a writer, printer or SLM."""
+    return _step(run, "export-masks", settings, {"masks.formats": list(formats) or None})
+
+
+@_command("verify")
+@_RUN
+def verify(run: Path, settings: Settings) -> Metrics:
+    """Check the written files and classify through them."""
+    return _step(run, "verify", settings, {})
+
+
+@_command("robustness")
+@_RUN
+def robustness(run: Path, settings: Settings) -> Metrics:
+    """Run Monte Carlo trials under fabrication errors."""
+    return _step(run, "robustness", settings, {})
+
+
+@_command("calibrate")
+@_RUN
+@click.argument("offsets", type=_FILE)
+def calibrate(run: Path, offsets: Path, settings: Settings) -> Metrics:
+    """Turn a chip's measured errors into a drive table."""
+    return _step(run, "calibrate", settings, {}, offsets=offsets)
+
+
+@_command("report-power")
+@_RUN
+@_PDK
+def report_power(run: Path, pdk: str | None, settings: Settings) -> Metrics:
+    """Compare static power and footprint."""
+    return _step(run, "report-power", settings, {"pdk": pdk})
+
+
+@_command("report")
+@_RUN
+def report(run: Path, settings: Settings) -> Metrics:
+    """Write one HTML page on the whole run."""
+    return _step(run, "report", settings, {})
+
+
+@_command("predict")
+@_RUN
+@click.argument("inputs", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+def predict(run: Path, inputs: tuple[Path, ...], settings: Settings) -> Metrics:
+    """Classify new samples with RUN's design."""
+    from hwflow.flow.directory import Run
+    from hwflow.flow.predict import predict
+
+    return predict(Run(run), inputs, settings)
+
+
+@_command("import")
+@click.argument("file", type=_FILE)
+@_OUTPUT(required=True, help="The run directory to start.")
+def import_(file: Path, run: str, settings: Settings) -> Metrics:
+    """Start a run from a matrix or from phase masks."""
+    from hwflow.flow.runner import import_file
+
+    return import_file(file, run, settings)
+
+
+@main.command("init")
+@click.argument("name", required=False, metavar="[FLOW]")
+@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def init(name: str | None, file: Path | None, as_json: bool) -> None:
+    """Copy a bundled flow or template, or list them."""
+    from hwflow.config.starter import catalogue, write_copy
+
+    report_on(lambda: write_copy(name, file) if name else catalogue(), as_json, verbose=False)

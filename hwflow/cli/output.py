@@ -1,0 +1,94 @@
+"""What a command shows: its metrics on stdout, and everything else on stderr."""
+
+import json
+import logging
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Any
+
+import click
+
+from hwflow.errors import HwflowError, InputError
+
+_MOST_ITEMS_SHOWN = 12
+_INTERRUPTED = 130
+
+
+def report_on(work: Callable[[], dict[str, Any]], as_json: bool, verbose: bool) -> None:
+    """Do `work`, then print its metrics, or its failure in words with the right exit code."""
+    logger, handler = logging.getLogger("hwflow"), _Echo()
+    logger.setLevel(logging.DEBUG if verbose else logging.INFO)
+    logger.addHandler(handler)
+    try:
+        with redirect_stdout(sys.stderr):
+            metrics = work()
+    except HwflowError as error:
+        _fail(str(error), error.exit_code, as_json, getattr(error, "metrics", {}))
+    except OSError as error:
+        is_usage = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError)
+        _fail(str(error), (InputError if is_usage else HwflowError).exit_code, as_json)
+    except MemoryError:
+        _fail("Out of memory. Use a smaller model or batch.", HwflowError.exit_code, as_json)
+    except KeyboardInterrupt:
+        _fail("Interrupted. The same command resumes.", _INTERRUPTED, as_json)
+    else:
+        click.echo(json.dumps(metrics)) if as_json else _show(metrics)
+    finally:
+        logger.removeHandler(handler)
+
+
+class _Echo(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up at each call, as a progress bar replaces the stream while it shows.
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def _fail(message: str, code: int, as_json: bool, metrics: dict[str, Any] | None = None) -> None:
+    click.echo(f"Error: {message}", err=True)
+    if as_json:
+        click.echo(json.dumps((metrics or {}) | {"error": message}))
+    sys.exit(code)
+
+
+def _show(metrics: dict[str, Any], title: str = "") -> None:
+    """Plain values as a list, a mapping of like mappings as a table, the rest in sections."""
+    from rich.box import SIMPLE_HEAD
+    from rich.console import Console
+    from rich.table import Table
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    sections = {key: value for key, value in metrics.items() if isinstance(value, dict)}
+    if title:
+        console.print(f"\n{title}", style="bold")
+    table = Table(box=None, show_header=False)
+    headings = [list(section) for section in sections.values()]
+    if len(sections) == len(metrics) > 1 and all(keys == headings[0] for keys in headings):
+        table = Table("", *sections, box=SIMPLE_HEAD)
+        for key in headings[0]:
+            table.add_row(key, *(_text(section[key]) for section in sections.values()))
+        sections = {}
+    else:
+        for key, value in metrics.items():
+            if key not in sections and value not in ([], None):
+                table.add_row(key, _text(value))
+    for column in table.columns:
+        column.overflow = "fold"
+    if table.rows:
+        console.print(table)
+    for key, section in sections.items():
+        if section:
+            _show(section, f"{title} {key}".strip())
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_text(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        more = ["…"] * (len(value) > _MOST_ITEMS_SHOWN)
+        apart = "\n" if any(isinstance(item, dict | str) for item in value) else ", "
+        return apart.join([*map(_text, value[:_MOST_ITEMS_SHOWN]), *more])
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    return "–" if value is None else f"{value:,}" if type(value) is int else str(value)

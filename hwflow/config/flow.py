@@ -1,0 +1,162 @@
+"""The schema of a flow, and how one is read and changed from the command line."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from hwflow.config.data import NAMED_DATASETS, Data
+from hwflow.config.files import bundled, locate, parse_yaml, read_yaml
+from hwflow.config.optics import MaskExport, Optics, Quantize
+from hwflow.config.schema import Section, validate
+from hwflow.config.training import Calibrate, Compile, Prune, Robustness, Train
+from hwflow.errors import InputError
+
+MAX_PORTS = 2048
+
+
+class Mesh(Section):
+    """Layers of U·Σ·V† on Clements meshes."""
+
+    hidden: tuple[Annotated[int, Field(ge=1, le=MAX_PORTS)], ...] = Field((), max_length=32)
+    """Widths of the layers between the inputs and the classes."""
+    fft_side: int | None = Field(8, ge=1, le=45)
+    """Images enter as the central square of their shifted FFT, of this side; null sends the pixels
+    themselves. Tables, and a cascade's camera values, always enter as they are."""
+    initial_phase_rad: NonNegativeFloat = 0.1
+    """Phases start evenly spread from zero to this. Pruning needs them near zero."""
+
+
+class Model(Section):
+    """The network."""
+
+    kind: Literal["diffractive", "mesh", "cascade"] = "mesh"
+    """Phase masks, MZI meshes, or masks whose camera drives meshes."""
+    optics: Optics = Optics()
+    """The phase masks of a diffractive model or a cascade."""
+    mesh: Mesh = Mesh()
+    """The meshes of a mesh model or a cascade."""
+
+    @property
+    def has_masks(self) -> bool:
+        return self.kind != "mesh"
+
+    @property
+    def has_mesh(self) -> bool:
+        return self.kind != "diffractive"
+
+
+class Export(Section):
+    """How the chip is written."""
+
+    core_only: bool = False
+    """Leave out pads, gratings and the die check, for networks too large to build."""
+    oasis: bool = False
+    """Write chip.oas as well."""
+
+
+class Flow(Section):
+    """All that a run does. `hwflow run` skips a step whose section is null."""
+
+    name: str = Field("flow", min_length=1, max_length=100, pattern=r"^[^/\\\x00.][^/\\\x00]*$")
+    """Names the run directory. By default, the file's name."""
+    description: str = ""
+    """One line on what the flow is for."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Seeds the starting phases, the order of samples and every drawn error."""
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    """`cpu`, `cuda`, `cuda:N`, or `auto` for a GPU where there is one."""
+    pdk: str = "generic"
+    """The chip's process: a bundled template's name or a file."""
+    process: str = "ideal"
+    """The masks' process: a bundled template's name or a file."""
+    data: Data = Data()
+    """The labelled samples."""
+    model: Model = Model()
+    """The network."""
+    train: Train = Train()
+    """Training from the start."""
+    prune: Prune | None = None
+    """Pruning."""
+    quantize: Quantize | None = None
+    """Rounding the masks to a few heights."""
+    compile: Compile | None = None
+    """Fitting the meshes to the PDK."""
+    export: Export = Export()
+    """How the chip is written."""
+    masks: MaskExport = MaskExport()
+    """How the masks are written."""
+    robustness: Robustness | None = None
+    """Monte Carlo trials."""
+    calibrate: Calibrate = Calibrate()
+    """Retraining a made chip."""
+
+    @model_validator(mode="after")
+    def _steps_suit_the_model(self) -> Self:
+        needs = {"quantize": self.model.has_masks, "compile": self.model.has_mesh}
+        if misfits := [step for step, fits in needs.items() if getattr(self, step) and not fits]:
+            raise ValueError(
+                f"a {self.model.kind} model has nothing to {misfits[0]}: set it to null"
+            )
+        return self
+
+
+_PATH_KEYS = (
+    "data.source",
+    "pdk",
+    "process",
+    "train.distill.teacher_logits",
+    "masks.grey_table",
+    "masks.slm_table",
+)
+
+
+def load_flow(name_or_path: str | Path, overrides: Iterable[str] = ()) -> Flow:
+    """Read a bundled flow or a file, then apply `a.b=value` overrides.
+
+    A relative path is relative to the file that holds it; in an override, to the working directory.
+    """
+    path = locate(name_or_path, "flows")
+    values = {"name": path.stem} | read_yaml(path)
+    for key in _PATH_KEYS:
+        if isinstance(written := _get(values, key), str):
+            _set(values, key, _anchored(key, written, path.parent))
+    return make_flow(values, overrides, str(name_or_path))
+
+
+def make_flow(values: dict[str, Any], overrides: Iterable[str], origin: str) -> Flow:
+    """The flow of `values` with `overrides`; `origin` names it in errors."""
+    for override in overrides:
+        key, equals, text = (part.strip() for part in override.partition("="))
+        if not (key and equals):
+            raise InputError(f"--set takes key=value, as in train.epochs=5, not '{override}'.")
+        if key in _PATH_KEYS and text not in ("", "null"):
+            _set(values, key, _anchored(key, text, Path.cwd()))
+        else:
+            _set(values, key, text if key == "name" else parse_yaml(text, f"--set {key}"))
+    return validate(Flow, values, origin)
+
+
+def _anchored(key: str, written: str, folder: Path) -> str:
+    names = NAMED_DATASETS if key == "data.source" else bundled("pdk_templates")
+    path = folder / Path(written).expanduser()
+    is_mistyped_name = written == path.stem and not path.exists()
+    return written if written in names or is_mistyped_name else str(path.resolve())
+
+
+def _get(values: Any, key: str) -> Any:
+    for part in key.split("."):
+        values = values.get(part) if isinstance(values, dict) else None
+    return values
+
+
+def _set(values: dict[str, Any], key: str, value: Any) -> None:
+    *sections, leaf = key.split(".")
+    for part in sections:
+        if values.get(part) is None:
+            values[part] = {}
+        values = values[part]
+        if not isinstance(values, dict):
+            raise InputError(f"Cannot set {key}: {part} is a value, not a section.")
+    values[leaf] = value

@@ -1,0 +1,178 @@
+"""The settings of the steps that train: train, prune, compile, robustness and calibrate."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from hwflow.config.schema import Section
+
+Epochs = Annotated[int, Field(ge=0, le=10_000)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Distill(Section):
+    """Distillation: α·cross-entropy + (1 − α)·T²·KL(teacher ‖ student) at temperature T."""
+
+    temperature: PositiveFloat = 4.0
+    """T, which softens both networks' class probabilities."""
+    alpha: Share = 0.5
+    """α, the weight of the true labels."""
+    teacher_width: int = Field(32, ge=1, le=512)
+    """Channels in the first block of the all-convolutional teacher. Later blocks have twice that."""
+    teacher_epochs: int = Field(10, ge=1, le=10_000)
+    """Epochs for the teacher, which is trained once for each dataset and reused."""
+    teacher_logits: Path | None = None
+    """NPY, NPZ or safetensors with your own teacher's logits, in place of the built-in teacher: a
+    row for each sample of `load_dataset(flow.data).train`, and a column a class."""
+
+
+class Augment(Section):
+    """Random changes to each training image."""
+
+    shift_px: NonNegativeInt = 0
+    """Largest shift along each axis. The edge pixels fill the gap."""
+    flip: bool = False
+    """Mirror half of the images left to right."""
+
+
+class Tuning(Section):
+    """One stretch of training."""
+
+    epochs: Epochs = 10
+    """Passes over the training data."""
+    learning_rate: PositiveFloat = 0.01
+    """Peak learning rate of the phases. It falls to zero along a cosine."""
+    l1: NonNegativeFloat = 0.0
+    """λ, the weight of Σ|phase| in the loss. For heaters that sum is the static power."""
+    phase_sigma_pi: NonNegativeFloat = 0.0
+    """Train with Gaussian error of this many π on every driven heater, drawn for each batch."""
+
+
+class Train(Tuning):
+    """Training from the start. Batch size, distillation and augmentation hold for later steps too."""
+
+    batch_size: int = Field(128, ge=1, le=1_000_000)
+    """Samples in each update."""
+    optimizer: Literal["adam", "beta-lasso"] = "adam"
+    """What updates the phases. Electronic weights, and all fine-tuning, use Adam."""
+    beta: NonNegativeFloat = 50.0
+    """β-Lasso zeroes every phase smaller than β·λ after each update."""
+    momentum: float = Field(0.0, ge=0, lt=1)
+    """Momentum of β-Lasso's gradient. The published rule has none."""
+    electronics_learning_rate: PositiveFloat = 0.003
+    """Peak learning rate of gains and readout weights."""
+    distill: Distill | None = None
+    """Learn from a teacher as well as from the labels."""
+    augment: Augment = Augment()
+    """Random changes to each training image."""
+
+
+class Budget(Section):
+    """What the pruned network may use, or must keep."""
+
+    shifters: NonNegativeInt | None = None
+    """Heaters in the V† and U meshes."""
+    heaters: NonNegativeInt | None = None
+    """All heaters, those of Σ included."""
+    power_mw: PositiveFloat | None = None
+    """Static power of all heaters."""
+    inputs: PositiveInt | None = None
+    """Modulated inputs over all mesh layers. Each takes a grating, a guide and most often a
+    detector in the layer before, so this bounds the chip's ports and area."""
+    pixels: NonNegativeInt | None = None
+    """Mask pixels that are not flat."""
+    accuracy: Share | None = None
+    """Validation accuracy to keep with as few phases as possible. It stands alone."""
+
+    @model_validator(mode="after")
+    def _is_stated(self) -> Self:
+        stated = self.model_dump(exclude_none=True)
+        if not stated:
+            raise ValueError(f"give one or more of {', '.join(type(self).model_fields)}")
+        if "accuracy" in stated and len(stated) > 1:
+            others = ", ".join(name for name in stated if name != "accuracy")
+            raise ValueError(f"accuracy stands alone: set it or {others} to null")
+        return self
+
+
+class Champ(Section):
+    """CHAMP cuts every phase below α times the standard deviation of its array's non-zero ones."""
+
+    one_shot_alphas: tuple[PositiveFloat, ...] = Field((0.5, 1.0, 1.5), max_length=100)
+    """The α of each one-shot run."""
+    alpha_step: PositiveFloat = 0.2
+    """Δα, added at each iterative step."""
+    max_cut: float = Field(1.0, gt=0, le=1)
+    """Lower an iterative step's α where it would cut more than this share of the phases left."""
+    max_steps: NonNegativeInt = 100
+    """Most iterative steps."""
+    max_accuracy_loss: Share = 0.05
+    """The accuracy floor lies this far below the unpruned network's validation accuracy."""
+
+
+class Prune(Tuning):
+    """Pruning, by CHAMP or, where a budget is stated, gradually to that budget."""
+
+    epochs: Epochs = 2
+    """Epochs of fine-tuning after each cut."""
+    final_epochs: Epochs = 0
+    """Epochs of fine-tuning after the last cut."""
+    remove_ps: bool = False
+    """Leave the pruned heaters off the chip. `hwflow prune` sets it from `--remove-ps`."""
+    champ: Champ = Champ()
+    """CHAMP's thresholds and floor."""
+    budget: Budget | None = None
+    """Prune to this budget by |phase|·√(mean squared gradient), across all layers at once."""
+    rounds: int = Field(20, ge=1, le=1000)
+    """Cuts on the way to the budget."""
+    weight_baseline: tuple[Share, ...] = ()
+    """Also prune the weight matrices to each of these sparsities and map them by SVD, as CHAMP's
+    baseline does. The result is reported and not kept."""
+
+
+class Compile(Tuning):
+    """Fitting a mesh design to its PDK."""
+
+    epochs: Epochs = 5
+    """Epochs of fine-tuning with the PDK's losses."""
+    fold: bool = True
+    """Fold removed shifters into the wiring. False keeps the plain Clements grid."""
+    trim_heaters: NonNegativeInt = 0
+    """Unpowered φ heaters to add, for `calibrate`, ahead of the MZIs that need them most."""
+    pdk_errors: tuple[Literal["passive", "couplers", "drive", "receiver"], ...] = ()
+    """The PDK's errors to draw for each batch: passive phases, coupler imbalance, crosstalk and
+    DAC steps, receiver noise."""
+
+
+class Calibrate(Section):
+    """Retraining a made chip's heaters against its measured errors."""
+
+    epochs: Epochs = 20
+    """Passes over the training data."""
+    learning_rate: PositiveFloat = 0.05
+    """Peak learning rate of the phases."""
+
+
+class Robustness(Section):
+    """Monte Carlo trials of the design under errors."""
+
+    sigmas_pi: tuple[NonNegativeFloat, ...] = (0.01, 0.025, 0.05, 0.075, 0.1)
+    """Standard deviations of the Gaussian phase error, in units of π."""
+    trials: int = Field(1000, ge=2, le=1_000_000)
+    """Trials at each point."""
+    samples: PositiveInt = 1000
+    """Test samples that each trial classifies, spread evenly over the test set."""
+    accuracy_floor: Share = 0.9
+    """Yield is the share of trials at or above this accuracy."""
+    chips: int = Field(3, ge=0, le=1000)
+    """Simulated chips to calibrate, each tested on the whole test set."""
+    passive_phases: Literal["pdk", "random"] = "pdk"
+    """Those chips' passive phases: from the PDK's coherence length, or wholly random."""

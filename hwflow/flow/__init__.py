@@ -1,0 +1,1 @@
+"""The steps, the run directory that they fill, and the rules for what must run again."""

@@ -1,0 +1,63 @@
+"""The steps in order, with the settings and the earlier results that each depends on."""
+
+from dataclasses import dataclass
+
+from hwflow.config.flow import Flow
+
+_TUNING = ("seed", "train.batch_size", "train.electronics_learning_rate", "train.distill")
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    settings: tuple[str, ...]
+    """Keys or sections of the flow. Those of its templates go under `pdk` and `process`."""
+    makes_design: bool = False
+    reads: tuple[str, ...] = ()
+    """The steps whose files it reads, besides those that make designs."""
+
+    @property
+    def module(self) -> str:
+        return "import_design" if self.name == "import" else self.name.replace("-", "_")
+
+
+_FILES = ("export-gds", "export-masks")
+STEPS = {
+    step.name: step
+    for step in (
+        Step("import", (), makes_design=True),
+        Step("train", ("seed", "data", "model", "train", "process"), makes_design=True),
+        Step("prune", (*_TUNING, "prune", "pdk.heater.power_per_pi_mw"), makes_design=True),
+        Step("quantize", (*_TUNING, "quantize", "process"), makes_design=True),
+        Step("compile", (*_TUNING, "compile", "pdk"), makes_design=True),
+        Step("export-gds", ("export", "masks", "pdk", "process")),
+        Step("export-masks", ("masks", "process")),
+        Step("verify", ("masks", "pdk", "process"), reads=_FILES),
+        Step("robustness", (*_TUNING, "robustness", "calibrate", "export.core_only", "pdk")),
+        Step("calibrate", (*_TUNING, "calibrate", "pdk"), reads=("export-gds",)),
+        Step("report-power", ("export.core_only", "pdk")),
+        Step("report", (), reads=(*_FILES, "verify", "robustness", "calibrate", "report-power")),
+    )
+}
+
+
+def before(name: str) -> list[Step]:
+    """The steps that come earlier than `name`."""
+    return list(STEPS.values())[: list(STEPS).index(name)]
+
+
+def asked_for(flow: Flow) -> list[str]:
+    """The steps of `hwflow run`."""
+    wanted = {
+        "train": True,
+        "prune": flow.prune,
+        "quantize": flow.quantize,
+        "compile": flow.compile,
+        "export-gds": flow.model.has_mesh or flow.quantize,
+        "export-masks": flow.model.has_masks,
+        "verify": True,
+        "robustness": flow.robustness,
+        "report-power": flow.model.has_mesh,
+        "report": True,
+    }
+    return [name for name, is_wanted in wanted.items() if is_wanted]

@@ -1,0 +1,155 @@
+"""The run directory. A step's folder appears whole or not at all, and no result is deleted."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from hwflow.config.flow import Flow, load_flow
+from hwflow.config.schema import Section
+from hwflow.design.network import Design
+from hwflow.design.storage import load_design
+from hwflow.errors import HwflowError, InputError
+from hwflow.flow.catalogue import STEPS, before
+
+FORMAT_VERSION = 1
+DESIGN_FILE = "design.safetensors"
+RECORD_FILE = "step.json"
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a step's results were made from."""
+
+    settings: dict[str, Any]
+    inputs: dict[str, str]
+    """The digest of each earlier step that it read."""
+    data: str | None
+    """The fingerprint of the dataset, if it used one."""
+    digest: str
+    """The digest of its own files as it left them."""
+    metrics: dict[str, Any]
+    failure: str | None = None
+    format_version: int = FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+
+    def folder(self, step: str) -> Path:
+        return self.path / step
+
+    def flow(self, overrides: tuple[str, ...] = ()) -> Flow:
+        if not (self.path / "flow.yaml").is_file():
+            raise InputError(f"{self.path} is not a run: it has no flow.yaml. Start with train.")
+        return load_flow(self.path / "flow.yaml", overrides)
+
+    def record(self, step: str) -> Record | None:
+        path = self.folder(step) / RECORD_FILE
+        if not path.is_file():
+            return None
+        try:
+            values = json.loads(path.read_bytes())
+            if values["format_version"] <= FORMAT_VERSION:
+                return Record(**values)
+        except (ValueError, TypeError, KeyError):
+            raise InputError(f"{path} is damaged. Move {path.parent} away to redo it.") from None
+        raise InputError(f"{self.path} was written by a newer hwflow. Upgrade to open it.")
+
+    def metrics(self) -> dict[str, dict[str, Any]]:
+        """Each finished step's metrics, in the order of the flow."""
+        return {step: record.metrics for step in STEPS if (record := self.record(step))}
+
+    def design_step(self, reader: str | None = None) -> str:
+        """The step that made the latest design, or the latest one ahead of `reader`."""
+        steps = before(reader) if reader else STEPS.values()
+        made = [s.name for s in steps if s.makes_design and self.record(s.name)]
+        if not made:
+            raise InputError(f"{self.path} holds no design yet. Run hwflow train or import first.")
+        return made[-1]
+
+    def design(self, step: str | None = None) -> Design:
+        """The design that `step` made, by default the latest."""
+        return load_design(self.folder(step or self.design_step()) / DESIGN_FILE)
+
+    def inputs(self, step: str) -> dict[str, str]:
+        """The digests of the results that `step` would read now."""
+        read = [s.name for s in before(step) if s.makes_design or s.name in STEPS[step].reads]
+        return {name: digest(self.folder(name)) for name in read if self.record(name)}
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other processes out. The system frees the lock if this one dies."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise HwflowError(f"Another hwflow is working in {self.path}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def workspace(self, step: str, identity: Any) -> Path:
+        """A step's scratch folder, with its checkpoints if the same work was interrupted."""
+        key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
+        workspace = self.path / ".unfinished" / f"{step}.{key}"
+        shutil.rmtree(workspace / "out", ignore_errors=True)
+        (workspace / "out").mkdir(parents=True)
+        (workspace / "checkpoints").mkdir(exist_ok=True)
+        return workspace
+
+    def publish(self, step: str, workspace: Path, record: Record) -> None:
+        """Make the files in `workspace` the results of `step`."""
+        write_atomically(workspace / "out" / RECORD_FILE, json.dumps(asdict(record), indent=1))
+        self.supersede(step)
+        (workspace / "out").rename(self.folder(step))
+        self.write_metrics()
+        shutil.rmtree(workspace)
+
+    def supersede(self, step: str) -> None:
+        """Move a step's results to `superseded/`, where they no longer pass for current."""
+        folder = self.folder(step)
+        if folder.exists():
+            target = self.path / "superseded" / f"{step}-{digest(folder)[:8]}"
+            target.parent.mkdir(exist_ok=True)
+            shutil.rmtree(target, ignore_errors=True)
+            folder.rename(target)
+            self.write_metrics()
+
+    def write_metrics(self) -> None:
+        write_atomically(self.path / "metrics.json", json.dumps(self.metrics(), indent=1))
+
+    def write_settings(self, name: str, settings: Section) -> None:
+        text = yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+        write_atomically(self.path / f"{name}.yaml", text)
+
+
+def digest(folder: Path) -> str:
+    """A hash of a step's design or, where it makes none, of all its files."""
+    files = [path for path in sorted(folder.rglob("*")) if path.is_file()]
+    combined = hashlib.sha256()
+    for path in [folder / DESIGN_FILE] if folder / DESIGN_FILE in files else files:
+        if path.name != RECORD_FILE and not path.name.startswith("."):
+            with path.open("rb") as file:
+                combined.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return combined.hexdigest()
+
+
+def write_atomically(path: Path, text: str) -> None:
+    unfinished = path.with_name(f".{path.name}.partial")
+    with unfinished.open("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    unfinished.replace(path)

@@ -1,0 +1,1 @@
+"""One module a step. Each has `run(context)`, which returns the metrics of the step."""

@@ -1,0 +1,39 @@
+"""SGD-β-Lasso (Neyshabur 2020), as the OD²NN paper's Eq. 9 and 10 apply it to phases."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.optim.optimizer import ParamsT
+
+from hwflow.errors import InputError
+
+
+class BetaLasso(torch.optim.Optimizer):
+    """w ← w − η(∇ + λ·sign w), then every |w| < βλ becomes zero.
+
+    The threshold is not scaled by η. With `momentum`, ∇ is SGD's running sum of gradients.
+    """
+
+    def __init__(
+        self, params: ParamsT, lr: float, l1: float, beta: float, momentum: float = 0.0
+    ) -> None:
+        settings = {"lr": lr, "l1": l1, "beta": beta, "momentum": momentum}
+        if negative := [name for name, value in settings.items() if not value >= 0]:
+            raise InputError(f"BetaLasso's {' and '.join(negative)} must be zero or more.")
+        super().__init__(params, settings)
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        with torch.enable_grad():
+            loss = closure() if closure else None
+        for group in self.param_groups:
+            for weight in group["params"]:
+                if (gradient := weight.grad) is None:
+                    continue
+                if group["momentum"]:
+                    velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+                    gradient = velocity.mul_(group["momentum"]).add_(gradient)
+                weight.sub_(gradient + group["l1"] * weight.sign(), alpha=group["lr"])
+                weight.mul_(weight.abs() >= group["beta"] * group["l1"])
+        return loss

@@ -1,0 +1,52 @@
+"""Count what pruning is meant to lower."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwflow.design.circuit import Part
+from hwflow.design.network import Design
+
+
+@dataclass(frozen=True)
+class Census:
+    shifters: int
+    """Driven heaters in V† and U."""
+    shifters_total: int
+    """Those of the full Clements meshes."""
+    attenuators: int
+    inputs: int
+    """Modulated inputs, over all layers."""
+    heater_sum_rad: float
+    pixels: int
+    """Mask pixels that are not flattened."""
+    pixels_total: int
+
+    @property
+    def heaters(self) -> int:
+        return self.shifters + self.attenuators
+
+    @property
+    def phases(self) -> int:
+        return self.heaters + self.pixels
+
+    @property
+    def sparsity(self) -> float:
+        """The pruned share of the shifters or, with no mesh, of the pixels."""
+        if self.shifters_total:
+            return 1 - self.shifters / self.shifters_total
+        return 1 - self.pixels / self.pixels_total
+
+
+def census(design: Design) -> Census:
+    circuits, stack = design.circuits, design.free_space
+    pixels_total = stack.phase_rad.size if stack else 0
+    return Census(
+        shifters=sum(int((c.driven & (c.part != Part.SIGMA)).sum()) for c in circuits),
+        shifters_total=sum(len(c.inputs) ** 2 + len(c.outputs) ** 2 for c in circuits),
+        attenuators=sum(int((c.driven & (c.part == Part.SIGMA)).sum()) for c in circuits),
+        inputs=sum(int((c.inputs >= 0).sum()) for c in circuits),
+        heater_sum_rad=sum(float(c.power_mw(np.pi).sum()) for c in circuits),
+        pixels=int(stack.kept.sum()) if stack and stack.kept is not None else pixels_total,
+        pixels_total=pixels_total,
+    )

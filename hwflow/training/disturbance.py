@@ -1,0 +1,71 @@
+"""Give a network the errors of a made chip, for training or for a trial."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwflow.config.pdk import Variation
+from hwflow.design import variation
+from hwflow.design.circuit import Circuit
+from hwflow.design.variation import Errors
+from hwflow.nn.network import Network
+from hwflow.training.loop import Disturbance
+
+SOURCES = ("passive", "couplers", "drive", "receiver")
+
+
+@dataclass(frozen=True)
+class Fabrication:
+    """A PDK's variation, with the facts of one layout that its effect depends on."""
+
+    variation: Variation
+    column_lengths_um: Sequence[np.ndarray]
+    common_loss_db: Sequence[float]
+    """What gratings and guides take from every path of each layer."""
+
+    def errors(
+        self, layer: int, circuit: Circuit, sources: Collection[str], rng: np.random.Generator
+    ) -> Errors:
+        spread, errors = self.variation, Errors.none(circuit)
+        if "passive" in sources:
+            lengths_um = self.column_lengths_um[layer]
+            errors += variation.passive_errors(circuit, lengths_um, spread.coherence_length_mm, rng)
+        if "couplers" in sources:
+            errors += variation.coupler_errors(circuit, spread.coupler_imbalance, rng)
+        if "drive" in sources:
+            errors += variation.drive_errors(circuit, spread)
+        return errors
+
+    def noise_share(self, layer: int) -> float:
+        received_mw = self.variation.laser_power_mw * 10 ** (-self.common_loss_db[layer] / 10)
+        return 1e-6 * self.variation.receiver_noise_nw / received_mw
+
+
+def disturbance(
+    model: Network,
+    sigma_pi: float = 0.0,
+    fabrication: Fabrication | None = None,
+    sources: Collection[str] = (),
+    unpowered_too: bool = False,
+) -> Disturbance | None:
+    """Draws Gaussian error of `sigma_pi`·π on the heaters, and the `sources` of `fabrication`."""
+    if not (model.stages and (sigma_pi or sources)):
+        return None
+    circuits = model.source.circuits
+    affected = [circuit.has_heater if unpowered_too else circuit.driven for circuit in circuits]
+
+    def disturb(rng: np.random.Generator | None) -> None:
+        for layer, stage in enumerate(model.stages):
+            stage.mesh.errors, stage.noise_share = None, 0.0
+            if rng is None:
+                continue
+            errors = variation.heater_errors(
+                circuits[layer], affected[layer], sigma_pi * np.pi, rng
+            )
+            if fabrication:
+                errors += fabrication.errors(layer, stage.mesh.circuit(), sources, rng)
+                stage.noise_share = fabrication.noise_share(layer) * ("receiver" in sources)
+            stage.mesh.errors = errors
+
+    return disturb

@@ -1,0 +1,195 @@
+"""The one training loop: for every kind of model, the teacher, and all fine-tuning."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim import Adam, Optimizer
+
+from hwflow.config.training import Augment
+from hwflow.errors import HwflowError
+from hwflow.nn.phases import Phases, phase_groups
+from hwflow.training.beta_lasso import BetaLasso
+from hwflow.training.checkpoint import State
+from hwflow.training.objective import augmented, distillation_loss
+from hwflow.training.progress import progress_bar
+from hwflow.training.task import Task, classify, encode, samples_at_once
+
+log = logging.getLogger(__name__)
+CHECKPOINT_INTERVAL_S = 1.0
+# Under a power cap the L1 weight moves by this factor a step, up or down.
+_L1_STEP = 1.01
+_L1_FLOOR = 1e-7
+
+Disturbance = Callable[[np.random.Generator | None], None]
+"""Gives a model freshly drawn errors or, with None, takes them away."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int
+    learning_rate: float
+    l1: float = 0.0
+    beta_lasso: bool = False
+    power_cap_rad: float | None = None
+    """The most that the heaters' phases may sum to."""
+    keep_best: bool = True
+    """End at the epoch with the best validation accuracy (the start counts), or else the last."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    validation_accuracy: float
+    history: list[dict[str, float]]
+    sensitivity: dict[Tensor, Tensor]
+    """The root mean square of each parameter's recent gradients, where Adam trained it."""
+
+
+def fit(
+    model: nn.Module, task: Task, recipe: Recipe, label: str, disturb: Disturbance | None = None
+) -> Outcome:
+    """Train `model` in place. Each epoch is seeded on its own, so resuming changes nothing."""
+    number = next(task.fits)
+    trainer = _Trainer(model, task, recipe, disturb)
+    state = trainer.state
+    checkpoint = task.checkpoints and task.checkpoints / f"{number}.safetensors"
+    if checkpoint and checkpoint.exists():
+        state.load(checkpoint)
+        log.info("%s: resuming after epoch %d", label, len(state.history))
+    elif not recipe.epochs or trainer.keeps_best:
+        trainer.validate()
+    saved_at, epochs = time.monotonic(), range(len(state.history), recipe.epochs)
+    with progress_bar(label, len(epochs) * trainer.batches) as advance:
+        for epoch in epochs:
+            loss = trainer.run_epoch(
+                epoch, np.random.default_rng([task.seed, number, epoch]), advance
+            )
+            row = {"epoch": epoch + 1, "loss": loss, "validation_accuracy": trainer.validate()}
+            state.history.append(row)
+            log.debug("%s: epoch %d, loss %.4f, validation accuracy %.4f", label, *row.values())
+            if checkpoint and time.monotonic() - saved_at >= CHECKPOINT_INTERVAL_S:
+                state.save(checkpoint)
+                saved_at = time.monotonic()
+    if state.best:
+        model.load_state_dict(state.best)
+    moments = state.optimizers[0].state if state.optimizers else {}
+    sensitivity = {
+        weight: moment["exp_avg_sq"].sqrt() for weight, moment in moments.items() if moment
+    }
+    return Outcome(state.best_accuracy, state.history, sensitivity)
+
+
+class _Trainer:
+    def __init__(
+        self, model: nn.Module, task: Task, recipe: Recipe, disturb: Disturbance | None
+    ) -> None:
+        self.model, self.task, self.recipe, self.disturb = model, task, recipe, disturb
+        self.groups = phase_groups(model)
+        self.heated = [group for group in self.groups if group.is_heated]
+        self.state = State(model, _optimizers(model, self.groups, task, recipe), l1=recipe.l1)
+        self.batches = math.ceil(len(task.dataset.train) / task.settings.batch_size)
+        # Validation sees no drawn errors, so it would favour an epoch that tolerates none.
+        self.keeps_best = recipe.keep_best and disturb is None
+        self.labels = torch.from_numpy(task.dataset.train.labels).to(task.device)
+
+    def run_epoch(self, epoch: int, rng: np.random.Generator, advance: Callable[[], None]) -> float:
+        """Return the mean loss."""
+        torch.manual_seed(int(rng.integers(2**63)))
+        self.model.train()
+        order = torch.from_numpy(rng.permutation(len(self.labels)))
+        total = torch.zeros((), device=self.task.device)
+        for index, batch in enumerate(order.tensor_split(self.batches)):
+            if self.disturb:
+                self.disturb(rng)
+            self.model.zero_grad()
+            for part in batch.split(samples_at_once(self.model)):
+                loss = self._loss(part) * (len(part) / len(batch))
+                loss.backward()
+                total += loss.detach()
+            self._update((epoch * self.batches + index) / (self.recipe.epochs * self.batches))
+            advance()
+        if self.disturb:
+            self.disturb(None)
+        if not (total.isfinite() and all(p.isfinite().all() for p in self.model.parameters())):
+            raise HwflowError(
+                f"The loss diverged in epoch {epoch + 1}. Lower this step's learning_rate, "
+                "or train.electronics_learning_rate."
+            )
+        return float(total) / self.batches
+
+    @torch.no_grad()
+    def validate(self) -> float:
+        cap_rad, state = self.recipe.power_cap_rad, self.state
+        if cap_rad is not None and (total_rad := self._heater_sum_rad()) > cap_rad:
+            for group in self.heated:
+                group.value.mul_(cap_rad / total_rad * (1 - 1e-5))
+        accuracy = self.task.accuracy(self.model, self.task.dataset.validation)
+        if not self.keeps_best:
+            state.best_accuracy = accuracy
+        elif accuracy >= state.best_accuracy:
+            state.best_accuracy = accuracy
+            state.best = {name: value.clone() for name, value in self.model.state_dict().items()}
+        return accuracy
+
+    def _loss(self, batch: Tensor) -> Tensor:
+        task, model, settings = self.task, self.model, self.task.settings
+        if settings.augment == Augment():
+            encoded = task.encoded(model, task.dataset.train)[batch]
+        else:
+            images = torch.from_numpy(task.dataset.train.samples)[batch]
+            encoded = encode(model, augmented(images, settings.augment).to(task.device))
+        scores, labels = classify(model, encoded), self.labels[batch]
+        if settings.distill and task.teacher_logits is not None:
+            loss = distillation_loss(scores, labels, task.teacher_logits[batch], settings.distill)
+        else:
+            loss = nn.functional.cross_entropy(scores, labels)
+        penalty = getattr(getattr(model, "free_space", None), "penalty", None)
+        return loss if penalty is None else loss + penalty
+
+    @torch.no_grad()
+    def _update(self, done: float) -> None:
+        recipe, state = self.recipe, self.state
+        if recipe.power_cap_rad is not None:
+            is_over = self._heater_sum_rad() > recipe.power_cap_rad
+            moved = max(state.l1, _L1_FLOOR) * _L1_STEP if is_over else state.l1 / _L1_STEP
+            state.l1 = min(max(moved, recipe.l1), 1.0)
+        for group in self.groups:
+            l1 = state.l1 if group.is_heated else recipe.l1 * (group.role == "pixel")
+            if l1 and not recipe.beta_lasso and group.value.grad is not None:
+                # A heater at zero is still pushed down, or noise would lift it again.
+                group.value.grad.add_(1.0 if group.is_heated else group.value.sign(), alpha=l1)
+        for optimizer in state.optimizers:
+            for settings in optimizer.param_groups:
+                peak = settings.setdefault("peak_lr", settings["lr"])
+                settings["lr"] = peak * (1 + math.cos(math.pi * done)) / 2
+            optimizer.step()
+        for group in self.groups:
+            group.project()
+
+    def _heater_sum_rad(self) -> float:
+        return float(sum(group.value.sum() for group in self.heated))
+
+
+def _optimizers(
+    model: nn.Module, groups: list[Phases], task: Task, recipe: Recipe
+) -> list[Optimizer]:
+    """Adam comes first. β-Lasso, where asked for, takes the phases from it."""
+    settings, phases = task.settings, [group.value for group in groups]
+    taken = set(phases)
+    electronics = [p for p in model.parameters() if p.requires_grad and p not in taken]
+    for_adam = [
+        {"params": electronics, "lr": settings.electronics_learning_rate},
+        {"params": [] if recipe.beta_lasso else phases, "lr": recipe.learning_rate},
+    ]
+    adam = Adam(for_adam, fused=True)
+    if not (recipe.beta_lasso and phases):
+        return [adam]
+    return [
+        adam,
+        BetaLasso(phases, recipe.learning_rate, recipe.l1, settings.beta, settings.momentum),
+    ]

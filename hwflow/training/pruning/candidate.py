@@ -1,0 +1,82 @@
+"""A pruned design, and the fine-tuning that follows every cut."""
+
+import logging
+from dataclasses import dataclass, field
+
+from torch import Tensor
+
+from hwflow.config.training import Prune
+from hwflow.design.network import Design
+from hwflow.nn.network import Network
+from hwflow.nn.phases import Phases, phase_groups
+from hwflow.training.census import Census, census
+from hwflow.training.disturbance import disturbance
+from hwflow.training.loop import Recipe, fit
+from hwflow.training.task import Task
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    stage: str
+    design: Design
+    validation_accuracy: float
+    alpha: float | None = None
+    sensitivity: list[Tensor] = field(default_factory=list)
+    """The root mean squared gradient of each of the design's prunable groups."""
+
+    @property
+    def census(self) -> Census:
+        return census(self.design)
+
+
+@dataclass(frozen=True)
+class Pruner:
+    """Fine-tunes cut networks, and remembers each for the curve."""
+
+    task: Task
+    settings: Prune
+    tried: list[Candidate] = field(default_factory=list)
+
+    def start(self, design: Design) -> Candidate:
+        accuracy = self.task.accuracy(self.task.network(design), self.task.dataset.validation)
+        self.tried.append(Candidate("unpruned", design, accuracy))
+        return self.tried[-1]
+
+    def tune(
+        self,
+        design: Design,
+        stage: str,
+        recipe: Recipe,
+        alpha: float | None = None,
+        sigma_pi: float = 0.0,
+    ) -> Candidate:
+        # A new network holds only the heaters that are left, so each round is faster than the last.
+        model = self.task.network(design)
+        outcome = fit(model, self.task, recipe, f"prune, {stage}", disturbance(model, sigma_pi))
+        sensitivity = [
+            outcome.sensitivity.get(group.value, group.value * 0) for group in prunable(model)
+        ]
+        result = Candidate(stage, model.design(), outcome.validation_accuracy, alpha, sensitivity)
+        self.tried.append(result)
+        log.info(
+            "prune: %s%s keeps %s phases at %.2f%% on validation",
+            stage,
+            "" if alpha is None else f" at α = {alpha:.3g}",
+            f"{result.census.phases:,}",
+            100 * result.validation_accuracy,
+        )
+        return result
+
+    def finish(self, candidate: Candidate, power_cap_rad: float | None = None) -> Candidate:
+        """The last fine-tuning, after which a heater that came to rest at zero is pruned too."""
+        settings = self.settings
+        recipe = Recipe(settings.final_epochs, settings.learning_rate, power_cap_rad=power_cap_rad)
+        if recipe.epochs:
+            candidate = self.tune(candidate.design, "final", recipe, None, settings.phase_sigma_pi)
+        return candidate
+
+
+def prunable(model: Network) -> list[Phases]:
+    return [group for group in phase_groups(model) if group.role != "delay"]

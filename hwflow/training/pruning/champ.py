@@ -1,0 +1,48 @@
+"""CHAMP (Banerjee et al., OFC 2022): one-shot magnitude pruning, then iterative."""
+
+import torch
+from torch import Tensor
+
+from hwflow.nn.phases import Phases
+from hwflow.training.loop import Recipe
+from hwflow.training.pruning.candidate import Candidate, Pruner, prunable
+
+
+def champ(pruner: Pruner, unpruned: Candidate) -> Candidate:
+    """The last design that stays at or above the accuracy floor."""
+    rule = pruner.settings.champ
+    floor = unpruned.validation_accuracy - rule.max_accuracy_loss
+    one_shots = [_cut(pruner, unpruned, "one-shot", alpha) for alpha in rule.one_shot_alphas]
+    passing = [run for run in one_shots if run.validation_accuracy >= floor]
+    best = min([unpruned, *passing], key=lambda run: (run.census.phases, -run.validation_accuracy))
+    for _ in range(rule.max_steps):
+        if not best.census.phases:
+            break
+        step = _cut(pruner, best, "iterative", (best.alpha or 0) + rule.alpha_step, rule.max_cut)
+        if step.validation_accuracy < floor:
+            break
+        best = step
+    finished = pruner.finish(best)
+    return finished if finished.validation_accuracy >= floor else best
+
+
+def _cut(
+    pruner: Pruner, start: Candidate, stage: str, alpha: float, max_cut: float = 1.0
+) -> Candidate:
+    model, settings = pruner.task.network(start.design), pruner.settings
+    ratios = {group: in_standard_deviations(group) for group in prunable(model)}
+    non_zero = torch.cat([ratio[ratio > 0] for ratio in ratios.values()]).sort().values
+    if (limit := max(1, int(max_cut * len(non_zero)))) < len(non_zero):
+        alpha = min(alpha, float(non_zero[limit]))
+    for group, ratio in ratios.items():
+        group.prune(ratio < alpha)
+    recipe = Recipe(settings.epochs, settings.learning_rate, settings.l1, keep_best=False)
+    return pruner.tune(model.design(), stage, recipe, alpha, settings.phase_sigma_pi)
+
+
+def in_standard_deviations(group: Phases) -> Tensor:
+    """Each phase's size over the standard deviation of the group's non-zero phases."""
+    magnitude = group.magnitude()
+    non_zero = (magnitude * group().detach().sign())[magnitude > 0]
+    spread = non_zero.std(correction=0) if len(non_zero) else 1.0
+    return torch.where(magnitude > 0, magnitude / spread, 0)

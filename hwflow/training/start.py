@@ -1,0 +1,41 @@
+"""The untrained design that a flow describes."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from hwflow.config.flow import MAX_PORTS, Model
+from hwflow.config.process import Process
+from hwflow.data import Dataset
+from hwflow.design.clements import svd_layer
+from hwflow.design.free_space import initial_free_space
+from hwflow.design.network import Design, MeshLayer
+from hwflow.errors import InputError
+from hwflow.nn.features import fit_features
+
+
+def initial_design(model: Model, process: Process, dataset: Dataset, seed: int) -> Design:
+    rng = np.random.default_rng(seed)
+    design = Design(dataset.classes, dataset.train.samples.shape[1:])
+    if model.has_masks:
+        classes = None if model.has_mesh else len(dataset.classes)
+        stack = initial_free_space(model.optics, process, design.input_shape, classes, rng)
+        design, inputs = replace(design, free_space=stack), stack.outputs
+    else:
+        features = fit_features(dataset.train.samples, model.mesh.fft_side)
+        design, inputs = replace(design, features=features), len(features.scale)
+    if not model.has_mesh:
+        return design
+    if max(inputs, len(dataset.classes)) > MAX_PORTS:
+        raise InputError(
+            f"A mesh may have {MAX_PORTS:,} ports, and this one has {inputs:,} inputs and "
+            f"{len(dataset.classes):,} classes. Lower model.mesh.fft_side or raise "
+            "model.optics.binning."
+        )
+    layers = []
+    for shape in itertools.pairwise([inputs, *model.mesh.hidden, len(dataset.classes)]):
+        circuit = svd_layer(*shape)
+        phase_rad = rng.uniform(0, model.mesh.initial_phase_rad, len(circuit))
+        layers.append(MeshLayer(replace(circuit, phase_rad=phase_rad)))
+    return replace(design, layers=tuple(layers))

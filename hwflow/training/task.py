@@ -1,0 +1,89 @@
+"""What every stretch of training in a step shares: the data, the teacher and the seed."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from hwflow.config.training import Train
+from hwflow.data import Dataset, Split
+from hwflow.design.network import Design
+from hwflow.errors import InputError
+from hwflow.nn.network import Network
+
+# How many mask pixels, over all samples and layers, are held in memory at once.
+_PIXELS_AT_ONCE = 40_000_000
+_SAMPLES_AT_ONCE = 2048
+
+
+@dataclass(eq=False)
+class Task:
+    dataset: Dataset
+    settings: Train = field(default_factory=Train)
+    seed: int = 0
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    teacher_logits: Tensor | None = None
+    """One row for each training sample."""
+    checkpoints: Path | None = None
+    """Where training keeps what it needs to resume."""
+    fits: Iterator[int] = field(default_factory=itertools.count)
+    """Numbers the stretches of training, so that a resumed step finds each one's checkpoint."""
+    _encoded: dict[tuple[object, Split], Tensor] = field(default_factory=dict)
+
+    def network(self, design: Design) -> Network:
+        return Network(design).to(self.device)
+
+    def encoded(self, model: nn.Module, split: Split) -> Tensor:
+        """The samples of `split` as `classify` takes them, computed once."""
+        key = (model.source.features if isinstance(model, Network) else None, split)
+        if key not in self._encoded:
+            chunks = torch.from_numpy(split.samples).split(_SAMPLES_AT_ONCE)
+            encoded = [encode(model, chunk) for chunk in chunks] if key[0] else None
+            whole = torch.cat(encoded) if encoded else torch.from_numpy(split.samples)
+            self._encoded[key] = whole.to(self.device)
+        return self._encoded[key]
+
+    @torch.no_grad()
+    def accuracy(self, model: nn.Module, split: Split) -> float:
+        model.eval()
+        chunks = self.encoded(model, split).split(samples_at_once(model))
+        guesses = torch.cat([classify(model, chunk).argmax(1) for chunk in chunks])
+        return float((guesses.numpy(force=True) == split.labels).mean())
+
+    def accuracies(self, design: Design) -> dict[str, float]:
+        """The two figures that every step reports for its design."""
+        model = self.network(design)
+        return {
+            "validation_accuracy": self.accuracy(model, self.dataset.validation),
+            "test_accuracy": self.accuracy(model, self.dataset.test),
+        }
+
+
+def encode(model: nn.Module, samples: Tensor) -> Tensor:
+    return model.encode(samples) if isinstance(model, Network) else samples
+
+
+def classify(model: nn.Module, encoded: Tensor) -> Tensor:
+    return model.classify(encoded) if isinstance(model, Network) else model(encoded)
+
+
+def samples_at_once(model: nn.Module) -> int:
+    """The largest part of a batch that is sent through `model` in one go."""
+    if not (isinstance(model, Network) and model.free_space):
+        return _SAMPLES_AT_ONCE
+    optics = model.free_space.optics
+    pixels = math.prod(optics.shape) * optics.oversample**2 * (optics.layers + 8)
+    return max(1, min(_SAMPLES_AT_ONCE, _PIXELS_AT_ONCE // pixels))
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"device is {name}, but torch finds no such GPU. Use --set device=auto.")
+    return device

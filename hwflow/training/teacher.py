@@ -1,0 +1,105 @@
+"""The all-convolutional teacher (Springenberg et al. 2015), of which only the logits are kept."""
+
+import hashlib
+import json
+import logging
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from hwflow.config.training import Distill, Train
+from hwflow.data.arrays import read_arrays
+from hwflow.errors import InputError
+from hwflow.training.loop import Recipe, fit
+from hwflow.training.task import Task
+
+log = logging.getLogger(__name__)
+_BATCH_SIZE = 64
+
+
+class AllConvNet(nn.Sequential):
+    """Convolutions with batch norm and ReLU. Strides stand in for pooling, down to 8×8 or so."""
+
+    def __init__(self, side: int, width: int, classes: int) -> None:
+        plan = [(1, width, 5, 2 if side > 64 else 1)]
+        side //= plan[0][3]
+        while side > 10 or len(plan) == 1:
+            plan += [(plan[-1][1], 2 * width, 3, 2), (2 * width, 2 * width, 3, 1)]
+            side //= 2
+        plan.append((2 * width, 2 * width, 3, 1))
+        layers: list[nn.Module] = [nn.Unflatten(1, (1, -1))]
+        for inputs, outputs, kernel, stride in plan:
+            convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+            layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
+        head = [nn.AdaptiveAvgPool2d(1), nn.Conv2d(2 * width, classes, 1), nn.Flatten()]
+        super().__init__(*layers, *head)
+
+
+def teach(task: Task, distill: Distill, folders: list[Path]) -> tuple[Path, dict[str, Tensor]]:
+    """The teacher's `logits` and accuracies, and the file that holds them.
+
+    It is looked for in each of `folders`, and otherwise trained and left in the last.
+    """
+    if distill.teacher_logits:
+        return distill.teacher_logits, {"logits": _read_logits(distill.teacher_logits, task)}
+    augment, train = task.settings.augment, task.dataset.train
+    recipe = [distill.teacher_width, distill.teacher_epochs, augment.model_dump(), task.seed]
+    digest = hashlib.sha256(json.dumps(recipe).encode())
+    for split in (train, task.dataset.validation, task.dataset.test):
+        digest.update(split.samples.tobytes() + split.labels.tobytes())
+    paths = [folder / f"teacher-{digest.hexdigest()[:16]}.safetensors" for folder in folders]
+    if found := next((path for path in paths if path.exists()), None):
+        log.info("teacher: reusing %s", found)
+        return found, load_file(found)
+    teacher = _train_teacher(task, distill)
+    paths[-1].parent.mkdir(parents=True, exist_ok=True)
+    unfinished = paths[-1].with_suffix(f".{os.getpid()}")
+    unfinished.write_bytes(save(teacher))
+    return unfinished.replace(paths[-1]), teacher
+
+
+def _train_teacher(task: Task, distill: Distill) -> dict[str, Tensor]:
+    dataset = task.dataset
+    if dataset.train.samples.ndim != 3:
+        raise InputError(
+            "The built-in teacher needs images, and this data is a table. "
+            "Set train.distill to null, or give train.distill.teacher_logits."
+        )
+    settings = Train(batch_size=_BATCH_SIZE, augment=task.settings.augment)
+    checkpoints = task.checkpoints and task.checkpoints / "teacher"
+    if checkpoints:
+        checkpoints.mkdir(exist_ok=True)
+    lesson = replace(task, settings=settings, checkpoints=checkpoints, fits=iter([0]))
+    torch.manual_seed(task.seed)
+    side = min(dataset.train.samples.shape[1:])
+    model = AllConvNet(side, distill.teacher_width, len(dataset.classes)).to(task.device)
+    outcome = fit(model, lesson, Recipe(distill.teacher_epochs, 0.0), "teacher")
+    test_accuracy = lesson.accuracy(model, dataset.test)
+    with torch.no_grad():
+        chunks = lesson.encoded(model, dataset.train).split(4 * _BATCH_SIZE)
+        logits = torch.cat([model(chunk) for chunk in chunks]).cpu()
+    accuracies = {
+        "validation_accuracy": outcome.validation_accuracy,
+        "test_accuracy": test_accuracy,
+    }
+    return {"logits": logits} | {
+        name: torch.tensor(value, dtype=torch.float64) for name, value in accuracies.items()
+    }
+
+
+def _read_logits(path: Path, task: Task) -> Tensor:
+    arrays = list(read_arrays(path).values())
+    wanted = (len(task.dataset.train), len(task.dataset.classes))
+    if [array.shape for array in arrays] != [wanted] or arrays[0].dtype.kind not in "fiu":
+        raise InputError(
+            f"{path} must hold one real array of shape {wanted}: a row for each training sample "
+            f"left after the validation split. It holds {[array.shape for array in arrays]}."
+        )
+    logits = torch.tensor(arrays[0], dtype=torch.float32)
+    if not logits.isfinite().all():
+        raise InputError(f"{path} holds NaN or infinite logits.")
+    return logits
