@@ -1,10 +1,166 @@
-"""A stack of phase masks in free space, with its input encoding and readout."""
+"""A stack of phase masks in free space, with its input encoding and readout.
 
-from dataclasses import dataclass
+Every plane is indexed (row, column) as seen from the detector, looking back at the reliefs.
+"""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
+
+from hwflow.config.optics import Optics
+from hwflow.config.process import Process
+from hwflow.config.schema import validate
+from hwflow.design.plate import Plate
+from hwflow.errors import InputError
+
+MAX_READOUT_WEIGHTS = 200_000_000
+DETECTOR_SPAN = 0.7
+"""The share of the aperture's side over which class detectors are spread."""
+FORMULAS = {
+    "hybrid": "r = response(mean intensity of each camera pixel), row by row; "
+    "scores = weight @ (r / mean(r) - 1) + bias",
+    "pooled": "r = response(mean intensity of each camera pixel), row by row; "
+    "mesh input fields = weight * r / mean(r) + bias",
+    "detectors": "p = power on each detector; scores = weight * p / mean(p)",
+    "differential": "p, q = power on the even and odd detectors; "
+    "scores = weight * (p - q) / (p + q)",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class FreeSpace:
+    optics: Optics
+    plate: Plate
     phase_rad: np.ndarray
+    """Delays as (layer, row, column)."""
+    readout: str
+    """A key of FORMULAS, which says how `weight` and `bias` are used."""
+    weight: np.ndarray
+    bias: np.ndarray
+    detectors: np.ndarray | None = None
+    """The top row, left column and side of each class detector, in pixels."""
+    kept: np.ndarray | None = None
+    """False where pruning flattened a pixel to zero phase."""
+    levels_rad: np.ndarray | None = None
+    """The values that `phase_rad` takes, once quantised."""
+
+    @property
+    def outputs(self) -> int:
+        if self.detectors is None:
+            return len(self.bias)
+        return len(self.detectors) // (2 if self.readout == "differential" else 1)
+
+    @property
+    def heights_um(self) -> np.ndarray:
+        """The material above each relief's lowest level."""
+        is_continuous = self.levels_rad is None
+        return self.plate.height_um(self.phase_rad % math.tau if is_continuous else self.phase_rad)
+
+    def rounded(self, levels_rad: np.ndarray) -> "FreeSpace":
+        """The same stack with each pixel at the nearest of `levels_rad`."""
+        phase_rad = levels_rad[nearest_level(self.phase_rad, levels_rad)]
+        return replace(self, phase_rad=phase_rad, levels_rad=levels_rad)
+
+    def electronics(self) -> dict[str, Any]:
+        """All that defines the stack's function but the masks' heights, as JSON."""
+        return {
+            "optics": self.optics.model_dump(mode="json"),
+            "plate": asdict(self.plate),
+            "readout": self.readout,
+            "formula": FORMULAS[self.readout],
+            "detectors": None if self.detectors is None else self.detectors.tolist(),
+            "weight": self.weight.tolist(),
+            "bias": self.bias.tolist(),
+        }
+
+    @classmethod
+    def from_files(cls, electronics: dict[str, Any], heights_um: np.ndarray) -> "FreeSpace":
+        """The stack that `electronics()` and the heights of its masks describe."""
+        plate, detectors = Plate(**electronics["plate"]), electronics["detectors"]
+        phase_rad = plate.phase_rad(heights_um)
+        return cls(
+            validate(Optics, electronics["optics"], "The optics in electronics.json"),
+            plate,
+            phase_rad,
+            electronics["readout"],
+            np.array(electronics["weight"]),
+            np.array(electronics["bias"]),
+            None if detectors is None else np.array(detectors),
+            levels_rad=np.unique(phase_rad),
+        )
+
+
+def nearest_level(phase_rad: np.ndarray, levels_rad: np.ndarray) -> np.ndarray:
+    """The index of the level nearest to each phase, round the circle. One level must be zero."""
+    order = np.argsort(levels_rad % math.tau, kind="stable")
+    circle = np.append(levels_rad[order] % math.tau, math.tau)
+    return order[np.searchsorted((circle[1:] + circle[:-1]) / 2, phase_rad % math.tau) % len(order)]
+
+
+def initial_free_space(
+    optics: Optics,
+    process: Process,
+    input_shape: tuple[int, ...],
+    classes: int | None,
+    rng: np.random.Generator,
+) -> FreeSpace:
+    """An untrained stack. With no `classes`, its camera's values go on to a mesh."""
+    if len(input_shape) != 2:
+        raise InputError("Phase masks need images, and this data is a table. Use model.kind: mesh.")
+    phase_rad = rng.normal(0, optics.initial_phase_rad, (optics.layers, *optics.shape))
+    stack = (optics, Plate.made_by(process, optics.wavelength_um), phase_rad)
+    pixels = math.prod(optics.shape) // optics.binning**2
+    if classes is None:
+        if optics.readout != "hybrid":
+            raise InputError("A cascade reads a camera: remove model.optics.readout.")
+        return FreeSpace(*stack, "pooled", np.ones(pixels), np.zeros(pixels))
+    if optics.readout == "hybrid":
+        if classes * pixels > MAX_READOUT_WEIGHTS:
+            raise InputError(
+                f"The readout would have over {MAX_READOUT_WEIGHTS:,} weights. "
+                "Raise model.optics.binning."
+            )
+        weight = rng.normal(0, 0.1 / math.sqrt(pixels), (classes, pixels))
+        return FreeSpace(*stack, "hybrid", weight, np.zeros(classes))
+    per_class, gain = (2, 10.0) if optics.readout == "differential" else (1, 2.0)
+    detectors = _place_detectors(optics, per_class * classes)
+    return FreeSpace(*stack, optics.readout, np.array([gain]), np.zeros(0), detectors)
+
+
+def imported_free_space(phase_rad: np.ndarray, optics: Optics, process: Process) -> FreeSpace:
+    """Masks made elsewhere, in front of a camera. Their shape replaces the size in `optics`."""
+    if phase_rad.ndim not in (2, 3) or phase_rad.dtype.kind not in "fiu":
+        raise InputError(
+            "Phase masks are real radians of shape (layer, row, column) or (row, column), "
+            f"not {phase_rad.dtype} of shape {phase_rad.shape}."
+        )
+    if not np.isfinite(phase_rad).all():
+        raise InputError("The phase masks hold NaN or infinite values.")
+    phase_rad = np.array(phase_rad, float, ndmin=3)
+    changes = {"layers": len(phase_rad), "size": phase_rad.shape[1:], "readout": "hybrid"}
+    optics = validate(Optics, optics.model_dump() | changes, "model.optics with these masks")
+    blank = initial_free_space(optics, process, optics.shape, None, np.random.default_rng(0))
+    return replace(blank, phase_rad=phase_rad)
+
+
+def _place_detectors(optics: Optics, count: int) -> np.ndarray:
+    """Square detectors in centred rows."""
+    rows = np.array_split(np.arange(count), round(math.sqrt(count)))
+    step = int(DETECTOR_SPAN * min(optics.shape)) // max(len(rows), len(rows[0]))
+    side = optics.detector_size or max(step // 2, 1)
+    if side > step:
+        raise InputError(
+            f"{count} detectors of {side} pixels do not fit on the aperture. "
+            "Raise model.optics.size or lower model.optics.detector_size."
+        )
+    top = (optics.shape[0] - side - step * (len(rows) - 1)) // 2
+    lefts = [(optics.shape[1] - side - step * (len(row) - 1)) // 2 for row in rows]
+    return np.array(
+        [
+            (top + step * number, left + step * place, side)
+            for number, (row, left) in enumerate(zip(rows, lefts, strict=True))
+            for place in range(len(row))
+        ]
+    )

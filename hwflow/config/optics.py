@@ -1,0 +1,153 @@
+"""The settings of a stack of phase masks: its geometry, its levels and its files."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from hwflow.config.schema import Section
+
+MAX_SIDE = 4096
+MAX_LAYERS = 64
+MAX_LEVELS = 256
+
+Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
+Gap = Annotated[float, Field(gt=0, le=1e8)]
+Oversample = Annotated[int, Field(ge=1, le=8)]
+MaskFormat = Literal["png", "tiff", "stl", "dxf", "slm"]
+
+
+class PlateErrors(Section):
+    """How far each made and mounted mask may be off. Errors are uniform within ± these bounds."""
+
+    lateral_um: NonNegativeFloat = 0.0
+    """Shift across the beam, along x and along y."""
+    axial_um: NonNegativeFloat = 0.0
+    """Shift along the beam."""
+    depth: float = Field(0.0, ge=0, lt=1)
+    """Error of the relief's depth, as a share of it."""
+
+
+class Optics(Section):
+    """An input plane, phase masks and a detector plane, all on one grid of square pixels."""
+
+    size: Side | tuple[Side, Side] = 64
+    """Pixels along a side of each mask, or [rows, columns]."""
+    layers: int = Field(3, ge=1, le=MAX_LAYERS)
+    """Number of masks."""
+    wavelength_um: PositiveFloat = 0.532
+    """Wavelength in vacuum."""
+    pitch_um: PositiveFloat = Field(8.0, le=1e5)
+    """Side of a pixel."""
+    spacing_um: Gap | tuple[Gap, ...] = 3000.0
+    """Distance between planes: one value, or one for each gap from the input to the detector."""
+    oversample: Oversample = 1
+    """Samples along a pixel's side in training. At 1 a pixel is a point; above, a flat square."""
+    initial_phase_rad: NonNegativeFloat = 0.1
+    """Standard deviation of the phases before training. β-Lasso needs them near zero."""
+    encoding: Literal["amplitude", "phase"] = "amplitude"
+    """What a grey value sets in the input field."""
+    phase_range_rad: PositiveFloat = math.pi
+    """Phase of a white input pixel, under phase encoding."""
+    input_size: Side | None = None
+    """Pixels along the longer side of the image on the aperture. By default it fills its tile."""
+    input_tiles: PositiveInt = 1
+    """Copies of the image along each side of the aperture."""
+    normalize_contrast: bool = False
+    """Bring each image to a mean of 0.5 and a standard deviation of 0.25 before it is shown."""
+    readout: Literal["hybrid", "detectors", "differential"] = "hybrid"
+    """A camera and one linear layer, one detector a class, or two. A cascade uses the camera."""
+    binning: PositiveInt = 1
+    """Mask pixels along the side of one camera pixel. A cascade's mesh has a port for each."""
+    response: Literal["linear", "sqrt"] = "linear"
+    """The camera's reading as a function of intensity."""
+    detector_size: PositiveInt | None = None
+    """Pixels along the side of a class detector. By default, half the distance between two."""
+    efficiency_weight: NonNegativeFloat = 0.0
+    """Weight in the loss of −log(share of the input light that is detected)."""
+    errors: PlateErrors = PlateErrors()
+    """Errors drawn anew for each training batch, so that the design tolerates them."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return (self.size, self.size) if isinstance(self.size, int) else self.size
+
+    @property
+    def gaps_um(self) -> tuple[float, ...]:
+        if isinstance(self.spacing_um, tuple):
+            return self.spacing_um
+        return (self.spacing_um,) * (self.layers + 1)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        rows, columns = self.shape
+        checks = {
+            f"wavelength_um is in micrometres, and {self.wavelength_um:g} does not suit pixels of "
+            f"{self.pitch_um:g} µm (green light is 0.532)": (
+                0.01 <= self.wavelength_um <= 10 * self.pitch_um
+            ),
+            f"spacing_um needs one value, or {self.layers + 1}: one before each mask and one "
+            "before the detector": len(self.gaps_um) == self.layers + 1,
+            f"binning ({self.binning}) must divide size ({rows} × {columns})": (
+                rows % self.binning == columns % self.binning == 0
+            ),
+            f"input_tiles × input_size must fit in size ({rows} × {columns})": (
+                self.input_tiles * (self.input_size or 1) <= min(rows, columns)
+            ),
+            f"size × oversample may be at most {MAX_SIDE}": (
+                max(rows, columns) * self.oversample <= MAX_SIDE
+            ),
+        }
+        if problems := [message for message, holds in checks.items() if not holds]:
+            raise ValueError("; ".join(problems))
+        return self
+
+
+class Quantize(Section):
+    """The heights that a mask may take, and the fine-tuning that fits the network to them."""
+
+    levels: int = Field(8, ge=2, le=MAX_LEVELS)
+    """Number of evenly spaced levels over one wave of delay."""
+    heights_um: tuple[NonNegativeFloat, ...] | None = Field(
+        None, min_length=2, max_length=MAX_LEVELS
+    )
+    """Measured heights of uneven levels above the lowest, rising from 0. Replaces `levels`."""
+    epochs: int = Field(0, ge=0, le=10_000)
+    """Epochs of fine-tuning with rounded phases. With 0, phases are only rounded."""
+    learning_rate: PositiveFloat = 0.01
+    """Adam's learning rate in that fine-tuning."""
+    oversample: Oversample | None = None
+    """Replaces `model.optics.oversample` from here on, so that only fine-tuning pays for it."""
+
+    @property
+    def count(self) -> int:
+        return len(self.heights_um) if self.heights_um else self.levels
+
+    @model_validator(mode="after")
+    def _heights_rise(self) -> Self:
+        heights = list(self.heights_um or [0])
+        if heights[0] != 0 or heights != sorted(set(heights)):
+            raise ValueError("heights_um must start at 0 and rise")
+        return self
+
+
+class MaskExport(Section):
+    """How the masks are written."""
+
+    formats: tuple[MaskFormat, ...] = Field(("png",), min_length=1)
+    """What `export-masks` writes."""
+    scheme: Literal["auto", "binary", "levels"] = "auto"
+    """masks.gds holds n etch masks for 2ⁿ levels, or a layer a level; auto prefers the first."""
+    tone: Literal["etch", "keep"] = "etch"
+    """Whether the polygons of a binary mask cover what is etched or what is protected."""
+    mirror: bool = False
+    """Draw GDS, DXF and bitmaps as seen through the substrate, not facing the relief."""
+    bits: Literal[8, 16] = 16
+    """Depth of PNG and TIFF files."""
+    grey_table: Path | None = None
+    """CSV of the writer's measured `grey,depth_um`. Without it, grey is proportional to height."""
+    slm_table: Path | None = None
+    """CSV of the modulator's measured `grey,phase_rad` (delay). Without it, 256 greys span 2π."""
+    readback_oversample: Oversample = 4
+    """Samples along a pixel's side when `verify` propagates through the written relief."""

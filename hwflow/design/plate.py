@@ -1,0 +1,109 @@
+"""A phase mask as a made object: a relief on a substrate, and whether a process can make it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwflow.config.optics import Optics, Quantize
+from hwflow.config.process import Process
+from hwflow.design.propagation import Slabs
+from hwflow.errors import DesignCheckError, InputError
+
+
+@dataclass(frozen=True)
+class Plate:
+    """Light enters the flat back of the substrate and leaves through the relief.
+
+    A mask's plane lies half a wave's height above the lowest level of its relief.
+    """
+
+    wavelength_um: float
+    index: float
+    ambient_index: float
+    substrate_index: float
+    substrate_um: float
+    thin: bool
+
+    @classmethod
+    def made_by(cls, process: Process, wavelength_um: float) -> "Plate":
+        index = process.material.index(wavelength_um)
+        if index <= process.ambient_index:
+            raise InputError(
+                f"The process's ambient_index ({process.ambient_index:g}) must be below the index "
+                f"of {process.material.name} ({index:.4f})."
+            )
+        return cls(
+            wavelength_um,
+            index,
+            process.ambient_index,
+            (process.substrate or process.material).index(wavelength_um),
+            process.substrate_um,
+            process.thin,
+        )
+
+    @property
+    def wave_height_um(self) -> float:
+        """The height of material that delays light by 2π."""
+        return self.wavelength_um / (self.index - self.ambient_index)
+
+    @property
+    def plane_height_um(self) -> float:
+        return 0.0 if self.thin else self.wave_height_um / 2
+
+    def height_um(self, phase_rad: np.ndarray) -> np.ndarray:
+        return phase_rad * (self.wave_height_um / (2 * np.pi))
+
+    def phase_rad(self, height_um: np.ndarray) -> np.ndarray:
+        return height_um * (2 * np.pi / self.wave_height_um)
+
+    def levels_rad(self, quantize: Quantize) -> np.ndarray:
+        """The delays that a quantised pixel may take, rising from zero."""
+        if quantize.heights_um:
+            return self.phase_rad(np.array(quantize.heights_um))
+        return 2 * np.pi * np.arange(quantize.levels) / quantize.levels
+
+    def gaps(self, gaps_um: tuple[float, ...]) -> list[Slabs]:
+        """What fills each gap when every relief is flattened into its mask's plane."""
+        solid = ((self.substrate_um, self.substrate_index), (self.plane_height_um, self.index))
+        solid_um = self.substrate_um + self.plane_height_um
+        before_masks: list[Slabs] = [
+            ((gap_um - solid_um, self.ambient_index), *(slab for slab in solid if slab[0]))
+            for gap_um in gaps_um[:-1]
+        ]
+        return [*before_masks, ((gaps_um[-1], self.ambient_index),)]
+
+
+def check_makeable(optics: Optics, quantize: Quantize | None, process: Process) -> None:
+    """Refuse a design that its process cannot make, naming everything that must change."""
+    plate = Plate.made_by(process, optics.wavelength_um)
+    relief_um = plate.wave_height_um
+    problems = []
+    if quantize:
+        relief_um = float(plate.height_um(plate.levels_rad(quantize))[-1])
+        if quantize.count > (process.max_levels or np.inf):
+            problems.append(f"Lower quantize.levels from {quantize.count} to {process.max_levels}.")
+    narrowest_um = relief_um / (process.max_aspect_ratio or np.inf)
+    if optics.pitch_um < max(process.min_feature_um, narrowest_um):
+        problems.append(
+            f"Raise model.optics.pitch_um from {optics.pitch_um:g}: the smallest feature is "
+            f"{process.min_feature_um:g} µm, and a relief {relief_um:.3g} µm deep needs pixels of "
+            f"{narrowest_um:.3g} µm to keep within the aspect ratio."
+        )
+    side_mm = max(optics.shape) * optics.pitch_um / 1000
+    if side_mm > (process.max_side_mm or np.inf):
+        problems.append(
+            f"Lower model.optics.size or pitch_um: a mask is {side_mm:g} mm wide, and the most is "
+            f"{process.max_side_mm:g} mm."
+        )
+    relief_um = 0 if plate.thin else max(relief_um, plate.wave_height_um)
+    needs_um = [plate.substrate_um + relief_um] * optics.layers + [relief_um]
+    for number, (gap_um, need_um) in enumerate(zip(optics.gaps_um, needs_um, strict=True), 1):
+        if gap_um < need_um:
+            problems.append(
+                f"Raise model.optics.spacing_um: gap {number} is {gap_um:g} µm, and the relief and "
+                f"substrate in it take {need_um:.4g} µm."
+            )
+            break
+    if problems:
+        listed = "".join(f"\n  {problem}" for problem in problems)
+        raise DesignCheckError(f"The process '{process.name}' cannot make these masks:{listed}")

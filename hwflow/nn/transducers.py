@@ -1,0 +1,116 @@
+"""The two ends of a mask stack: images into light, and light into numbers."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hwflow.config.optics import Optics
+from hwflow.design.free_space import FreeSpace
+from hwflow.nn.diffraction import phasor, subdivide
+
+DARK = 1e-12
+"""Added to each reading, so that a black image divides by no zero."""
+
+
+def grey_values(images: Tensor, optics: Optics) -> Tensor:
+    """The values from 0 to 1 that the input modulator is given."""
+    if not optics.normalize_contrast:
+        return images
+    spread, mean = torch.std_mean(images, (-2, -1), correction=0, keepdim=True)
+    return (0.5 + 0.25 * (images - mean) / (spread + 1e-6)).clamp(0, 1)
+
+
+def illuminate(grey: Tensor, optics: Optics) -> Tensor:
+    """The input field: each image resized, encoded and centred in every tile, dark around it."""
+    tiles, image_shape = optics.input_tiles, grey.shape[-2:]
+    tile = [side // tiles for side in optics.shape]
+    zoom = min(room / side for room, side in zip(tile, image_shape, strict=True))
+    if optics.input_size:
+        zoom = optics.input_size / max(image_shape)
+    shown = [max(1, round(side * zoom)) for side in image_shape]
+    field = functional.interpolate(grey[:, None], shown, mode="bilinear", antialias=zoom < 1)[:, 0]
+    if optics.encoding == "phase":
+        field = phasor(optics.phase_range_rad * field)
+    if tiles > 1:
+        field = _centre(field, *tile).repeat(1, tiles, tiles)
+    return subdivide(_centre(field, *optics.shape), optics.oversample).to(torch.complex64)
+
+
+def _centre(field: Tensor, rows: int, columns: int) -> Tensor:
+    tall, wide = rows - field.shape[-2], columns - field.shape[-1]
+    return functional.pad(field, (wide // 2, wide - wide // 2, tall // 2, tall - tall // 2))
+
+
+class _Intensity(torch.autograd.Function):
+    """|field|², with one pass over the field for its gradient where autograd takes several."""
+
+    @staticmethod
+    def forward(ctx: Any, field: Tensor) -> Tensor:
+        ctx.save_for_backward(field)
+        return (field.real * field.real).addcmul_(field.imag, field.imag)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return ctx.saved_tensors[0] * (2 * gradient)
+
+
+def intensity(field: Tensor, binning: int = 1) -> Tensor:
+    """The mean of |field|² over squares of `binning` samples."""
+    samples = _Intensity.apply(field)
+    return samples if binning == 1 else functional.avg_pool2d(samples[:, None], binning)[:, 0]
+
+
+class Readout(nn.Module):
+    """Detectors and the electronics behind them, by `design.free_space.FORMULAS`.
+
+    Dividing by the mean reading makes the outputs independent of the laser's power. It scales
+    all of a sample's scores alike, so a hybrid's decision is still that of one linear layer.
+    """
+
+    regions: Tensor
+
+    def __init__(self, free_space: FreeSpace) -> None:
+        super().__init__()
+        self.kind, self.optics = free_space.readout, free_space.optics
+        # A step of the optimiser then moves the scores alike on a camera of any size.
+        is_hybrid = self.kind == "hybrid"
+        self.unit = 2.0 ** -round(math.log2(free_space.weight.shape[-1]) / 2) if is_hybrid else 1.0
+        self.weight = nn.Parameter(torch.tensor(free_space.weight / self.unit).float())
+        if free_space.detectors is None:
+            self.bias = nn.Parameter(torch.tensor(free_space.bias).float())
+        else:
+            pixels = np.arange(math.prod(self.optics.shape)).reshape(self.optics.shape)
+            regions = [pixels[y : y + side, x : x + side] for y, x, side in free_space.detectors]
+            self.register_buffer("regions", torch.tensor(np.array(regions)), persistent=False)
+
+    @property
+    def has_camera(self) -> bool:
+        return self.kind in ("hybrid", "pooled")
+
+    def detect(self, field: Tensor) -> Tensor:
+        """The power on each camera pixel or detector, where a fully lit mask pixel has 1."""
+        if self.has_camera:
+            binning = self.optics.binning
+            return intensity(field, binning * self.optics.oversample).flatten(1) * binning**2
+        return intensity(field, self.optics.oversample).flatten(1)[:, self.regions].sum((-2, -1))
+
+    def forward(self, power: Tensor) -> Tensor:
+        reading = power + DARK
+        if self.kind == "differential":
+            positive, negative = reading[:, 0::2], reading[:, 1::2]
+            return self.weight * (positive - negative) / (positive + negative)
+        if self.has_camera and self.optics.response == "sqrt":
+            reading = reading.sqrt()
+        relative = reading * reading.mean(1, keepdim=True).reciprocal()
+        if self.kind == "hybrid":
+            return functional.linear(relative - 1, self.weight * self.unit, self.bias)
+        return self.weight * relative + (self.bias if self.has_camera else 0)
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weight and bias as a design holds them."""
+        weight = self.weight.numpy(force=True).astype(float) * self.unit
+        return weight, self.bias.numpy(force=True).astype(float) if self.has_camera else np.zeros(0)
