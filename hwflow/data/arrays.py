@@ -1,6 +1,7 @@
 """Arrays in NPY, NPZ, safetensors and IDX files. Nothing is ever unpickled."""
 
 import gzip
+import logging
 import math
 import zipfile
 import zlib
@@ -49,6 +50,18 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
             f"{path} is damaged, or holds something other than plain arrays of numbers or text "
             f"({str(error).split('. ')[0]}). Save it again, with no Python objects in it."
         ) from None
+
+
+def read_one_array(path: Path) -> np.ndarray:
+    """A file's only array, or its only one of two dimensions or more: weights beside a bias."""
+    arrays = read_arrays(path)
+    chosen = [name for name, array in arrays.items() if array.ndim > 1 or len(arrays) == 1]
+    if len(chosen) != 1:
+        held = ", ".join(f"{name} {array.shape}" for name, array in list(arrays.items())[:10])
+        raise InputError(f"{path} must hold one array, and holds: {held or 'nothing'}.")
+    if left := [name for name in arrays if name not in chosen]:
+        logging.getLogger(__name__).warning(f"Took {chosen[0]} and left {', '.join(left)}.")
+    return arrays[chosen[0]]
 
 
 def read_npz(path: Path) -> Source:

@@ -1,15 +1,15 @@
 """Datasets by name: fetched once, checked against their published hashes, and cached."""
 
-import os
 from pathlib import Path
 
 import numpy as np
+import pooch
 
 from hwflow.data.archives import read_members
+from hwflow.data.cache import cache_folder
 from hwflow.data.dataset import Source
 from hwflow.errors import HwflowError, InputError
 
-CACHE_VARIABLE = "HWFLOW_DATA"
 CIFAR_ARCHIVE = "cifar-10-binary.tar.gz"
 DOWNLOADS = {
     "mnist": (
@@ -47,10 +47,8 @@ DOWNLOADS = {
 
 def fetch(name: str) -> Path:
     """The cached copy of a named dataset: its one archive, or the folder of its files."""
-    import pooch
-
     address, hashes = DOWNLOADS[name]
-    folder = Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("hwflow")).expanduser() / name
+    folder = cache_folder() / name
     for file, known_hash in hashes.items():
         try:
             pooch.retrieve(address + file, known_hash, file, folder)

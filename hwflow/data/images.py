@@ -31,27 +31,36 @@ _LARGEST_KEPT, _COMMON_SHAPE = 128, (100, 100)
 Place = tuple[str, ...]
 
 
-def decode_image(content: bytes, settings: Data, name: str) -> np.ndarray | None:
-    """Upright grey pixels from 0 to WHITE at the size that `settings` asks for; None if damaged."""
+def grey_pixels(content: bytes, name: str, least_side: int | None = None) -> np.ndarray | None:
+    """Upright grey pixels at their stored depth, or None if the file is damaged.
+
+    Given `least_side`, a much larger JPEG comes out smaller, which is several times faster.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(content), formats=_FORMATS)
             what = f"{name} has {{}} pixels"
             check_limit(image.width * image.height, MAX_IMAGE_PIXELS, what, "Shrink it.")
-            shape = _COMMON_SHAPE if max(image.size) > _LARGEST_KEPT else None
-            if settings.image_size:
-                shape = (settings.image_size, settings.image_size)
-            if shape:
-                image.draft(None, (2 * shape[1], 2 * shape[0]))  # A JPEG decodes faster small.
-            pixels = _grey_pixels(ImageOps.exif_transpose(image))
+            if least_side:
+                image.draft(None, (least_side, least_side))
+            return _as_grey(ImageOps.exif_transpose(image))
     except InputError:
         raise
     except Image.DecompressionBombError:
         raise InputError(f"{name} has over {MAX_IMAGE_PIXELS:,} pixels. Shrink it.") from None
     except _DAMAGE:
         return None
+
+
+def decode_image(content: bytes, settings: Data, name: str) -> np.ndarray | None:
+    """Pixels from 0 to WHITE at the size that `settings` asks for, or None if it is damaged."""
+    side = settings.image_size
+    if (pixels := grey_pixels(content, name, 2 * (side or _LARGEST_KEPT))) is None:
+        return None
     scaled = pixels.astype(np.float32) * np.float32(WHITE / white_level(pixels, settings, name))
-    return _fitted(scaled, shape or scaled.shape)
+    if side:
+        return _fitted(scaled, (side, side))
+    return _fitted(scaled, _COMMON_SHAPE if max(pixels.shape) > _LARGEST_KEPT else pixels.shape)
 
 
 def read_image_folders(path: Path, settings: Data) -> Source:
@@ -86,7 +95,7 @@ def read_image_folders(path: Path, settings: Data) -> Source:
     }
     names = tuple("/".join(place) for place in sorted([*skipped, *images]))
     if names:
-        logging.getLogger("hwflow").warning(
+        logging.getLogger(__name__).warning(
             f"Left out {len(names):,} images that are unreadable or in no class's folder: "
             + ", ".join([*names[:10], "…"] if len(names) > 10 else names)
         )
@@ -109,7 +118,7 @@ def _homes(places: list[Place]) -> dict[Place, tuple[str, str]]:
     }
 
 
-def _grey_pixels(image: Image.Image) -> np.ndarray:
+def _as_grey(image: Image.Image) -> np.ndarray:
     """Deep pixels keep their depth. What is transparent is white, as a viewer shows it."""
     if image.mode == "F":
         return np.asarray(image)

@@ -33,7 +33,7 @@ def served(tmp_path, monkeypatch):
         hashes = {archive.name: hashlib.sha256(archive.read_bytes()).hexdigest()}
         address = f"http://127.0.0.1:{server.server_port}/"
         monkeypatch.setattr(downloads, "DOWNLOADS", {"cifar10": (address, hashes)})
-        monkeypatch.setenv("HWFLOW_DATA", str(tmp_path / "cache"))
+        monkeypatch.setenv("HWFLOW_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield archive, requests
         server.shutdown()

@@ -1,0 +1,45 @@
+"""Classify new samples with the latest design in a run."""
+
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from hwflow.data.unlabelled import read_samples
+from hwflow.errors import InputError
+from hwflow.flow.directory import Run
+from hwflow.nn.network import Network
+from hwflow.training.task import choose_device, samples_at_once
+
+
+@torch.no_grad()
+def predict(run: Run, inputs: Iterable[Path], overrides: Iterable[str] = ()) -> dict[str, Any]:
+    """The class of each image, or row of features, in the given files, folders and archives."""
+    flow, step = run.flow(tuple(overrides)), run.design_step()
+    design, device = run.design(step), choose_device(flow.device)
+    if not design.classes:
+        raise InputError(f"{run.path} holds an imported design, which classifies nothing.")
+    model, headings = Network(design).to(device).eval(), run.metrics()["train"].get("columns", ())
+    found = (
+        pair
+        for path in inputs
+        for pair in read_samples(path, flow.data, design.input_shape, headings)
+    )
+    predictions, skipped = [], []
+    while batch := list(islice(found, samples_at_once(model))):
+        skipped += [name for name, sample in batch if sample is None]
+        if readable := [(name, sample) for name, sample in batch if sample is not None]:
+            names, samples = zip(*readable, strict=True)
+            scores = model(torch.from_numpy(np.stack(samples)).to(device))
+            shares, labels = scores.softmax(1).max(1)
+            predictions += [
+                {"input": name, "class": design.classes[label], "probability": share}
+                for name, label, share in zip(names, labels.tolist(), shares.tolist(), strict=True)
+            ]
+    if not predictions:
+        unreadable = f" Unreadable: {', '.join(skipped[:10])}." if skipped else ""
+        raise InputError(f"Found no image to classify.{unreadable}")
+    return {"design": step, "predictions": predictions, "skipped_files": skipped}

@@ -1,0 +1,71 @@
+"""Start a run from a matrix or from phase masks made elsewhere."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hwflow.data.arrays import ARRAY_SUFFIXES, read_one_array
+from hwflow.data.images import IMAGE_SUFFIXES, grey_pixels
+from hwflow.data.table import TABLE_SUFFIXES, read_table
+from hwflow.design.circuit import TWO_PI, Kind
+from hwflow.design.decomposition import UNITARY_TOLERANCE, realize
+from hwflow.design.free_space import imported_free_space
+from hwflow.design.network import Design, MeshLayer
+from hwflow.errors import InputError
+from hwflow.flow.context import Context
+
+log = logging.getLogger(__name__)
+_CHECKED_COLUMNS = 32
+
+
+def run(context: Context, file: Path) -> dict[str, Any]:
+    """An image or a 3-D array is masks. So is a 2-D array, if model.kind is diffractive."""
+    values, model = _read(file), context.flow.model
+    if values.ndim == 3 or file.suffix.lower() in IMAGE_SUFFIXES or model.kind == "diffractive":
+        stack = imported_free_space(values, model.optics, context.process)
+        layers, rows, columns = stack.phase_rad.shape
+        context.save(Design(input_shape=(rows, columns), free_space=stack))
+        return {"kind": "masks", "layers": layers, "rows": rows, "columns": columns}
+
+    layer = realize(values)
+    circuit, (outputs, inputs) = layer.circuit, values.shape
+    context.save(Design(input_shape=(inputs,), layers=(layer,)))
+    sigma_rad = circuit.phase_rad[circuit.kind == Kind.ATTENUATOR]
+    if inputs == outputs == len(sigma_rad) and np.cos(sigma_rad.max() / 2) > 1 - UNITARY_TOLERANCE:
+        log.warning("The matrix is nearly unitary. With all its digits it would take one mesh.")
+    return {
+        "kind": "matrix" if len(sigma_rad) else "unitary",
+        "inputs": inputs,
+        "outputs": outputs,
+        "gain": layer.gain,
+        "heaters": int(circuit.has_heater.sum()),
+        "matrix_error": _error(layer, values),
+    }
+
+
+def _read(file: Path) -> np.ndarray:
+    suffix = file.suffix.lower()
+    if not file.is_file():
+        raise InputError(f"There is no file {file}.")
+    if suffix in ARRAY_SUFFIXES:
+        return read_one_array(file)
+    if suffix in TABLE_SUFFIXES:
+        table = read_table(file)
+        values = table.numbers(range(table.width), complex)
+        return values if values.imag.any() else values.real
+    if suffix not in IMAGE_SUFFIXES:
+        raise InputError(f"{file} must be NPY, NPZ, safetensors, CSV, or an image of a mask.")
+    if (pixels := grey_pixels(file.read_bytes(), str(file))) is None:
+        raise InputError(f"{file} is not a readable image.")
+    # The grey after white would be one whole wave, as on a modulator. Floats are radians.
+    return pixels * (TWO_PI / 256**pixels.itemsize) if pixels.dtype.kind == "u" else pixels
+
+
+def _error(layer: MeshLayer, matrix: np.ndarray) -> float:
+    """The largest error in the mesh's matrix, as a share of the gain, over a spread of columns."""
+    columns = np.unique(np.linspace(0, matrix.shape[1] - 1, _CHECKED_COLUMNS).astype(int))
+    probed = replace(layer.circuit, inputs=layer.circuit.inputs[columns])
+    return float(np.abs(probed.matrix() - matrix[:, columns] / layer.gain).max())
