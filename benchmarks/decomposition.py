@@ -1,4 +1,4 @@
-"""Time the Clements decomposition beside its peers: pip install interferometer phaseshift."""
+"""Time the Clements decomposition beside its peer, if installed: pip install interferometer."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -23,9 +23,6 @@ def tools() -> Iterator[Tool]:
     if find_spec("interferometer"):
         square = import_module("interferometer").square_decomposition
         yield "interferometer", 128, square, lambda mesh: mesh.calculate_transformation()
-    if find_spec("phaseshift"):
-        peer = import_module("phaseshift.clements_interferometer")
-        yield "phaseshift", 128, peer.clements_decomposition, peer.circuit_reconstruction
 
 
 def best_time_s(work: Callable[[np.ndarray], Any], unitary: np.ndarray) -> tuple[float, Any]:

@@ -18,7 +18,7 @@ from hwflow.data.table import TABLE_SUFFIXES
 from hwflow.errors import InputError
 
 
-def load_dataset(settings: Data, seed: int) -> Dataset:
+def load_dataset(settings: Data, seed: int = 0) -> Dataset:
     """Read `settings.source`, and split it for training, validation and testing."""
     return split_source(_read(settings), settings, seed)
 
