@@ -6,23 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from hwflow.config.optics import Optics
 from hwflow.config.schema import validate
 from hwflow.design.propagation import Slabs, kernel_spectrum
 from hwflow.errors import InputError
+from hwflow.nn.convolution import convolve
 from hwflow.nn.phases import Phases
-
-MAX_SAVED_BYTES = 1 << 30
-"""Beyond this, a batch is split and its fields are recomputed in the backward pass."""
-
-
-def convolve(field: Tensor, spectrum: Tensor, mask: Tensor | None = None) -> Tensor:
-    """Multiply (batch, rows, columns) by `mask`, then convolve it linearly with a kernel."""
-    rows, columns = field.shape[-2:]
-    padded = torch.fft.fft2(field if mask is None else field * mask, spectrum.shape)
-    return torch.fft.ifft2(padded * spectrum)[..., :rows, :columns]
 
 
 def propagate(field: Tensor, wavelength_um: float, pitch_um: float, distance_um: float) -> Tensor:
@@ -44,16 +34,9 @@ def propagate(field: Tensor, wavelength_um: float, pitch_um: float, distance_um:
 
 def through_masks(field: Tensor, spectra: Sequence[Tensor], masks: Sequence[Tensor]) -> Tensor:
     """Cross a gap, then each mask and the gap behind it."""
-
-    def cross(part: Tensor) -> Tensor:
-        for spectrum, mask in zip(spectra, [None, *masks], strict=True):
-            part = convolve(part, spectrum, mask)
-        return part
-
-    samples = max(1, MAX_SAVED_BYTES // (8 * math.prod(field.shape[1:]) * len(spectra)))
-    if len(field) <= samples:
-        return cross(field)
-    return torch.cat([checkpoint(cross, x, use_reentrant=False) for x in field.split(samples)])
+    for spectrum, mask in zip(spectra, [None, *masks], strict=True):
+        field = convolve(field, spectrum, mask)
+    return field
 
 
 def subdivide(pixels: Tensor, oversample: int) -> Tensor:

@@ -30,7 +30,7 @@ class FreeSpaceNet(nn.Module):
         self.readout = Readout(free_space)
         self.penalty: Tensor | None = None
         self.rounding: np.ndarray | None = None
-        """Levels to which phases are rounded on the way forward, with straight-through gradients."""
+        """Levels that phases are rounded to going forward; gradients pass straight through."""
         self.fault: Tensor | None = None
         """Fixed errors of the masks, as `draw_fault` gives them."""
 
