@@ -53,33 +53,42 @@ def _fail(message: str, code: int, as_json: bool, metrics: dict[str, Any] | None
 
 
 def _show(metrics: dict[str, Any], title: str = "") -> None:
-    """Plain values as a list, a mapping of like mappings as a table, the rest in sections."""
+    """Plain values as a list, like mappings side by side, and all else in sections."""
     from rich.box import SIMPLE_HEAD
     from rich.console import Console
     from rich.table import Table
 
     console = Console(markup=False, highlight=False, emoji=False)
-    sections = {key: value for key, value in metrics.items() if isinstance(value, dict)}
-    if title:
-        console.print(f"\n{title}", style="bold")
-    table = Table(box=None, show_header=False)
-    headings = [list(section) for section in sections.values()]
-    if len(sections) == len(metrics) > 1 and all(keys == headings[0] for keys in headings):
-        table = Table("", *sections, box=SIMPLE_HEAD)
-        for key in headings[0]:
-            table.add_row(key, *(_text(section[key]) for section in sections.values()))
+    sections = {key: value for key, value in metrics.items() if value and isinstance(value, dict)}
+    records = {key: value for key, value in metrics.items() if _is_records(value)}
+    tables = []
+    if len(sections) == len(metrics) > 1 and len({tuple(s) for s in sections.values()}) == 1:
+        tables.append(Table("", *sections, box=SIMPLE_HEAD))
+        for key in next(iter(sections.values())):
+            tables[-1].add_row(key, *(_text(section[key]) for section in sections.values()))
         sections = {}
     else:
+        tables.append(Table(box=None, show_header=False))
         for key, value in metrics.items():
-            if key not in sections and value not in ([], None):
-                table.add_row(key, _text(value))
-    for column in table.columns:
-        column.overflow = "fold"
-    if table.rows:
-        console.print(table)
+            if key not in sections | records and value not in ([], {}, None):
+                tables[-1].add_row(key, _text(value))
+    for rows in records.values():
+        tables.append(Table(*rows[0], box=SIMPLE_HEAD))
+        for row in rows:
+            tables[-1].add_row(*map(_text, row.values()))
+    if title:
+        console.print(f"\n{title}", style="bold")
+    for table in tables:
+        for column in table.columns:
+            column.overflow = "fold"
+        if table.rows:
+            console.print(table)
     for key, section in sections.items():
-        if section:
-            _show(section, f"{title} {key}".strip())
+        _show(section, f"{title} {key}".strip())
+
+
+def _is_records(value: Any) -> bool:
+    return bool(value) and isinstance(value, list) and isinstance(value[0], dict)
 
 
 def _text(value: Any) -> str:
@@ -87,8 +96,7 @@ def _text(value: Any) -> str:
         return ", ".join(f"{key} {_text(item)}" for key, item in value.items())
     if isinstance(value, list):
         more = ["…"] * (len(value) > _MOST_ITEMS_SHOWN)
-        apart = "\n" if any(isinstance(item, dict | str) for item in value) else ", "
-        return apart.join([*map(_text, value[:_MOST_ITEMS_SHOWN]), *more])
+        return ", ".join([*map(_text, value[:_MOST_ITEMS_SHOWN]), *more])
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
     return "–" if value is None else f"{value:,}" if type(value) is int else str(value)

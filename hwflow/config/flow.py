@@ -82,7 +82,7 @@ class Flow(Section):
     quantize: Quantize | None = None
     """Rounding the masks to a few heights."""
     compile: Compile | None = None
-    """Fitting the meshes to the PDK."""
+    """Fitting the meshes to the PDK. A model with meshes has it unless it is set to null."""
     export: Export = Export()
     """How the chip is written."""
     masks: MaskExport = MaskExport()
@@ -92,24 +92,25 @@ class Flow(Section):
     calibrate: Calibrate = Calibrate()
     """Retraining a made chip."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _meshes_compile_by_default(cls, values: Any) -> Any:
+        has_mesh = _get(values, "model.kind") != "diffractive"
+        return {"compile": {}} | values if has_mesh and isinstance(values, dict) else values
+
     @model_validator(mode="after")
     def _steps_suit_the_model(self) -> Self:
-        needs = {"quantize": self.model.has_masks, "compile": self.model.has_mesh}
-        if misfits := [step for step, fits in needs.items() if getattr(self, step) and not fits]:
-            raise ValueError(
-                f"a {self.model.kind} model has nothing to {misfits[0]}: set it to null"
-            )
+        for step, fits in {
+            "quantize": self.model.has_masks,
+            "compile": self.model.has_mesh,
+        }.items():
+            if getattr(self, step) and not fits:
+                raise ValueError(f"a {self.model.kind} model has nothing to {step}: set it to null")
         return self
 
 
-_PATH_KEYS = (
-    "data.source",
-    "pdk",
-    "process",
-    "train.distill.teacher_logits",
-    "masks.grey_table",
-    "masks.slm_table",
-)
+FILE_KEYS = ("train.distill.teacher_logits", "masks.grey_table", "masks.slm_table")
+_PATH_KEYS = ("data.source", "pdk", "process", *FILE_KEYS)
 
 
 def load_flow(name_or_path: str | Path, overrides: Iterable[str] = ()) -> Flow:
@@ -147,7 +148,7 @@ def _anchored(key: str, written: str, folder: Path) -> str:
 
 def _get(values: Any, key: str) -> Any:
     for part in key.split("."):
-        values = values.get(part) if isinstance(values, dict) else None
+        values = dict(values).get(part) if isinstance(values, dict | Section) else None
     return values
 
 

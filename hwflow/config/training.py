@@ -26,7 +26,7 @@ class Distill(Section):
     alpha: Share = 0.5
     """α, the weight of the true labels."""
     teacher_width: int = Field(32, ge=1, le=512)
-    """Channels in the first block of the all-convolutional teacher. Later blocks have twice that."""
+    """Channels in the all-convolutional teacher's first block. Later blocks have twice as many."""
     teacher_epochs: int = Field(10, ge=1, le=10_000)
     """Epochs for the teacher, which is trained once for each dataset and reused."""
     teacher_logits: Path | None = None
@@ -57,7 +57,7 @@ class Tuning(Section):
 
 
 class Train(Tuning):
-    """Training from the start. Batch size, distillation and augmentation hold for later steps too."""
+    """Training from the start. Its batch size, teacher and augmentation serve later steps too."""
 
     batch_size: int = Field(128, ge=1, le=1_000_000)
     """Samples in each update."""

@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 from hwflow.config.flow import Flow
 
-_TUNING = ("seed", "train.batch_size", "train.electronics_learning_rate", "train.distill")
+TUNING = (
+    "seed",
+    "train.batch_size",
+    "train.electronics_learning_rate",
+    "train.distill",
+    "train.augment",
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,11 @@ class Step:
     def module(self) -> str:
         return "import_design" if self.name == "import" else self.name.replace("-", "_")
 
+    def among(self, digests: dict[str, str]) -> dict[str, str]:
+        """The digests of the results that this step reads."""
+        read = [step.name for step in before(self.name) if step.makes_design] + list(self.reads)
+        return {name: digests[name] for name in read if name in digests}
+
 
 _FILES = ("export-gds", "export-masks")
 STEPS = {
@@ -27,14 +38,14 @@ STEPS = {
     for step in (
         Step("import", (), makes_design=True),
         Step("train", ("seed", "data", "model", "train", "process"), makes_design=True),
-        Step("prune", (*_TUNING, "prune", "pdk.heater.power_per_pi_mw"), makes_design=True),
-        Step("quantize", (*_TUNING, "quantize", "process"), makes_design=True),
-        Step("compile", (*_TUNING, "compile", "pdk"), makes_design=True),
+        Step("prune", (*TUNING, "prune", "pdk.heater.power_per_pi_mw"), makes_design=True),
+        Step("quantize", (*TUNING, "quantize", "process"), makes_design=True),
+        Step("compile", (*TUNING, "compile", "pdk"), makes_design=True),
         Step("export-gds", ("export", "masks", "pdk", "process")),
         Step("export-masks", ("masks", "process")),
         Step("verify", ("masks", "pdk", "process"), reads=_FILES),
-        Step("robustness", (*_TUNING, "robustness", "calibrate", "export.core_only", "pdk")),
-        Step("calibrate", (*_TUNING, "calibrate", "pdk"), reads=("export-gds",)),
+        Step("robustness", (*TUNING, "robustness", "calibrate", "export.core_only", "pdk")),
+        Step("calibrate", (*TUNING, "calibrate", "pdk"), reads=("export-gds",)),
         Step("report-power", ("export.core_only", "pdk")),
         Step("report", (), reads=(*_FILES, "verify", "robustness", "calibrate", "report-power")),
     )

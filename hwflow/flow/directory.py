@@ -37,7 +37,7 @@ class Record:
     digest: str
     """The digest of its own files as it left them."""
     metrics: dict[str, Any]
-    failure: str | None = None
+    failed: bool = False
     format_version: int = FORMAT_VERSION
 
 
@@ -81,10 +81,9 @@ class Run:
         """The design that `step` made, by default the latest."""
         return load_design(self.folder(step or self.design_step()) / DESIGN_FILE)
 
-    def inputs(self, step: str) -> dict[str, str]:
-        """The digests of the results that `step` would read now."""
-        read = [s.name for s in before(step) if s.makes_design or s.name in STEPS[step].reads]
-        return {name: digest(self.folder(name)) for name in read if self.record(name)}
+    def digests(self) -> dict[str, str]:
+        """The digest of each finished step's files as they are now."""
+        return {step: digest(self.folder(step)) for step in STEPS if self.record(step)}
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -141,9 +140,13 @@ def digest(folder: Path) -> str:
     combined = hashlib.sha256()
     for path in [folder / DESIGN_FILE] if folder / DESIGN_FILE in files else files:
         if path.name != RECORD_FILE and not path.name.startswith("."):
-            with path.open("rb") as file:
-                combined.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+            combined.update((path.name + file_digest(path)).encode())
     return combined.hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -94,7 +94,7 @@ def test_pruned_lossy_imperfect_layers(shape, batch, imperfect):
     if imperfect:
         count = len(circuit)
         module.errors = Errors(
-            rng.normal(size=count) * (circuit.kind != Kind.CROSSING),
+            rng.normal(size=count),
             rng.normal(size=(count, 2)),
             rng.normal(0, 0.05, (count, 2)),
         )

@@ -35,6 +35,7 @@ def run(context: Context) -> dict[str, Any]:
         "zero_phase_share": sum(int((p == 0).sum()) for p in phases)
         / sum(p.numel() for p in phases),
         "training_samples": len(dataset.train),
+        "columns": list(dataset.columns),
         "skipped_files": list(dataset.skipped),
     }
     if context.teacher and "test_accuracy" in context.teacher[1]:

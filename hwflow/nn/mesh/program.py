@@ -49,10 +49,11 @@ class Program:
         """The angle in each slot, given the phases that are not trained."""
         kind = self.circuit.kind
         unheated = ((kind == _MZI) | (kind == _ATTENUATOR)) & ~self.mixing
-        on_leads = np.where(kind == _CROSSING, phase_rad, unheated * np.pi / 2)[:, None]
-        own = np.where(kind == _CROSSING, 0, phase_rad)
+        own = phase_rad if errors is None else phase_rad + errors.own_rad
+        on_leads = np.where(kind == _CROSSING, own, unheated * np.pi / 2)[:, None]
+        own = np.where(kind == _CROSSING, 0, own)
         if errors is not None:
-            own, on_leads = own + errors.own_rad, on_leads + errors.lead_rad
+            on_leads = on_leads + errors.lead_rad
         angles = np.bincount(self.own_slot, own, self.slots) + self._on_leads(on_leads)
         # A folded 256-port mesh sums to hundreds of radians, too many for float32.
         return (angles - 2 * np.pi * np.round(angles / (2 * np.pi))).astype(np.float32)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hwflow.config.training import Prune
-from hwflow.design.decomposition import matrix_layer
+from hwflow.design.decomposition import realize
 from hwflow.design.network import Design
 from hwflow.training.census import census
 from hwflow.training.loop import Recipe, fit
@@ -43,7 +43,7 @@ def prune_weights(design: Design, task: Task, settings: Prune, sparsity: float) 
     fit(model, task, Recipe(settings.epochs, settings.learning_rate), "weight pruning")
     layers = []
     for stage, matrix in zip(model.stages, matrices, strict=True):
-        layer = matrix_layer(matrix.matrix().numpy(force=True).astype(complex))
+        layer = realize(matrix.matrix().numpy(force=True).astype(complex))
         layers.append(replace(layer, gain=layer.gain * stage.log_gain.exp().item()))
     free_space = model.free_space.design() if model.free_space else None
     mapped = replace(design, free_space=free_space, layers=tuple(layers))

@@ -1,0 +1,46 @@
+description: Two etched masks and a small mesh that read the bundled digits, in about a minute.
+process: etched-silica
+data:
+  source: digits
+model:
+  kind: cascade
+  optics:
+    size: 16
+    layers: 2
+    wavelength_um: 0.532
+    pitch_um: 8
+    spacing_um: 2500
+    binning: 4
+  mesh:
+    hidden: []
+    initial_phase_rad: 0.2
+train:
+  epochs: 60
+  batch_size: 64
+  optimizer: beta-lasso
+  learning_rate: 0.1
+  momentum: 0.9
+  l1: 1e-4
+  beta: 10
+  electronics_learning_rate: 0.02
+  distill:
+    temperature: 2
+    alpha: 0.5
+    teacher_width: 12
+    teacher_epochs: 12
+prune:
+  remove_ps: true
+  epochs: 8
+  learning_rate: 0.03
+  l1: 1e-4
+  champ:
+    one_shot_alphas: [0.1, 0.3]
+    alpha_step: 0.1
+    max_steps: 3
+    max_accuracy_loss: 0.02
+quantize:
+  levels: 8
+  epochs: 10
+  oversample: 2
+compile:
+  epochs: 10

@@ -1,0 +1,57 @@
+"""The table of a made chip's measured phase errors."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hwflow.data.table import read_table
+from hwflow.design.circuit import Circuit, Kind
+from hwflow.design.variation import Errors
+from hwflow.errors import InputError
+from hwflow.flow.tables import write_table
+
+COLUMNS = ("offset_rad", "upper_lead_rad", "lower_lead_rad")
+# Far above any sum of wrapped phases, and far below most angles given in degrees.
+_LARGEST_RAD = 8 * np.pi
+
+
+def write_offsets(path: Path, circuits: Sequence[Circuit], errors: Sequence[Errors]) -> None:
+    rows = []
+    for layer, (circuit, error) in enumerate(zip(circuits, errors, strict=True)):
+        values = np.angle(np.exp(1j * np.column_stack([error.own_rad, error.lead_rad]))).tolist()
+        for name, row in zip(circuit.names(layer), values, strict=True):
+            rows.append({"name": name} | dict(zip(COLUMNS, row, strict=True)))
+    write_table(path, rows)
+
+
+def read_offsets(path: Path, circuits: Sequence[Circuit]) -> list[Errors]:
+    """Each layer's errors. An element with no row, or a lead with no column, has none."""
+    table = read_table(path, ["name", *COLUMNS])
+    name_column, values = table.column("name", "heater"), np.zeros((len(table.rows), len(COLUMNS)))
+    found = [table.column(COLUMNS[0], "phase_error_rad"), *map(table.find, COLUMNS[1:])]
+    for index, column in enumerate(found):
+        if column is not None:
+            values[:, index] = table.numbers([column])[:, 0]
+            row = int(np.abs(values[:, index]).argmax())
+            if abs(values[row, index]) > _LARGEST_RAD:
+                raise InputError(f"{table.place(row, column)} is beyond ±8π. Give it in radians.")
+    places = {
+        name: (layer, element)
+        for layer, circuit in enumerate(circuits)
+        for element, name in enumerate(circuit.names(layer))
+    }
+    errors, seen = [Errors.none(circuit) for circuit in circuits], set()
+    for row, name in enumerate(text.upper() for text in table.texts(name_column)):
+        place = table.place(row, name_column)
+        if name in seen:
+            raise InputError(f"{place}: {name} is listed twice.")
+        if name not in places:
+            raise InputError(f"{place}: this chip has no {name!r}. Names are as in heaters.csv.")
+        seen.add(name)
+        layer, element = places[name]
+        if values[row, 2] and circuits[layer].kind[element] not in (Kind.MZI, Kind.CROSSING):
+            raise InputError(f"{place}: {name} is on one guide, so its {COLUMNS[2]} must be 0.")
+        errors[layer].own_rad[element] = values[row, 0]
+        errors[layer].lead_rad[element] = values[row, 1:]
+    return errors

@@ -1,0 +1,51 @@
+"""Accuracy over many draws of a chip's errors."""
+
+import numpy as np
+import torch
+
+from hwflow.config.training import Robustness
+from hwflow.data import Split
+from hwflow.nn.network import Network
+from hwflow.training.loop import Disturbance
+from hwflow.training.progress import progress_bar
+from hwflow.training.task import Task
+
+
+def spread_evenly(split: Split, count: int) -> Split:
+    """At most `count` samples, at even steps through `split`."""
+    chosen = np.linspace(0, len(split), min(count, len(split)), endpoint=False).astype(int)
+    return Split(split.samples[chosen], split.labels[chosen])
+
+
+def trials(
+    model: Network,
+    disturb: Disturbance | None,
+    task: Task,
+    split: Split,
+    settings: Robustness,
+    label: str,
+) -> np.ndarray:
+    """The accuracy of each trial. A trial's errors depend on the seed and its number alone."""
+    if disturb is None:
+        return np.full(settings.trials, task.accuracy(model, split))
+    accuracies = np.empty(settings.trials)
+    with progress_bar(label, settings.trials) as advance:
+        for trial in range(settings.trials):
+            rng = np.random.default_rng([task.seed, trial])
+            torch.manual_seed(int(rng.integers(2**63)))
+            disturb(rng)
+            accuracies[trial] = task.accuracy(model, split)
+            advance()
+    disturb(None)
+    return accuracies
+
+
+def summary(accuracies: np.ndarray, floor: float) -> dict[str, float]:
+    low, high = np.percentile(accuracies, [5, 95])
+    return {
+        "mean_accuracy": float(accuracies.mean()),
+        "std_accuracy": float(accuracies.std()),
+        "p05_accuracy": float(low),
+        "p95_accuracy": float(high),
+        "yield": float((accuracies >= floor).mean()),
+    }

@@ -1,0 +1,54 @@
+"""Choose the MZIs that get an unpowered φ heater for calibration to use."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hwflow.design.circuit import ELEMENT_FIELDS, Circuit, Heater, Kind
+from hwflow.design.network import Design
+from hwflow.design.passes import compile_design
+from hwflow.training.loop import Recipe, fit
+from hwflow.training.task import Task
+
+
+def with_trim_heaters(design: Design, count: int, task: Task, crossing_phase_rad: float) -> Design:
+    """Add up to `count` trims where the loss is most sensitive to a passive phase."""
+    # The passes drop every offered trim that adds no freedom to the heaters already there.
+    offered = design.with_circuits(map(_offer_trims, design.circuits))
+    offered = compile_design(offered, crossing_phase_rad)
+    scores = _sensitivity(offered, task)
+    ranks = np.argsort(np.argsort(-np.concatenate(scores), kind="stable"))
+    kept = np.split(ranks < count, np.cumsum([len(layer) for layer in scores])[:-1])
+    chosen = offered.with_circuits(
+        replace(circuit, heater=circuit.heater * (circuit.driven | keep))
+        for circuit, keep in zip(offered.circuits, kept, strict=True)
+    )
+    return compile_design(chosen, crossing_phase_rad)
+
+
+def _offer_trims(circuit: Circuit) -> Circuit:
+    """A column of unpowered PHASE heaters ahead of each column of MZIs."""
+    mzis = np.flatnonzero(circuit.kind == Kind.MZI)
+    source = np.concatenate([np.arange(len(circuit)), mzis])
+    is_trim = np.arange(len(source)) >= len(circuit)
+    fields = {name: getattr(circuit, name)[source] for name in ELEMENT_FIELDS}
+    for name, value in {"kind": Kind.PHASE, "heater": Heater.UNPOWERED, "phase_rad": 0}.items():
+        fields[name][is_trim] = value
+    columns = np.unique(2 * fields["column"] - is_trim, return_inverse=True)[1]
+    fields["column"] = columns.astype(np.int32)
+    order = np.lexsort((fields["wire"], columns))
+    return replace(circuit, **{name: values[order] for name, values in fields.items()})
+
+
+def _sensitivity(design: Design, task: Task) -> list[np.ndarray]:
+    """The root mean squared gradient of each unpowered heater, and −1 for all else."""
+    driven = (replace(c, heater=c.has_heater * np.uint8(Heater.DRIVEN)) for c in design.circuits)
+    model = task.network(design.with_circuits(driven))
+    rms = fit(model, task, Recipe(1, 0.0, keep_best=False), "ranking trim heaters").sensitivity
+    layers = []
+    for circuit, stage in zip(design.circuits, model.stages, strict=True):
+        scores = np.zeros(len(circuit))
+        groups = [rms[phases].numpy(force=True) for phases in stage.mesh.parameters()]
+        scores[stage.mesh.trained] = np.concatenate([np.zeros(0), *groups])
+        layers.append(np.where(circuit.heater == Heater.UNPOWERED, scores, -1))
+    return layers
