@@ -38,7 +38,7 @@ class Netlist:
     """The line of each output, or -1."""
 
     def renamed(self, new: np.ndarray) -> "Netlist":
-        """Line n becomes `new[n]`. One that becomes -1 must hold no element, and loses its ports."""
+        """Line n becomes `new[n]`. One that becomes -1 must be empty, and loses its ports."""
         names, ports = new.tolist(), np.append(new, -1).astype(np.int32)
         elements = [e._replace(lines=tuple(names[n] for n in e.lines)) for e in self.elements]
         return Netlist(int(ports.max()) + 1, elements, ports[self.inputs], ports[self.outputs])
@@ -61,7 +61,7 @@ def assemble(netlist: Netlist) -> Circuit:
         if element.kind == Kind.CROSSING:
             wire_of[upper], wire_of[lower] = wire_of[lower], wire_of[upper]
     _, column = np.unique([element.column for element in netlist.elements], return_inverse=True)
-    order = np.lexsort((wires, column))
+    order = np.lexsort((np.array(wires), column))
     elements = [netlist.elements[index] for index in order]
     return Circuit(
         wires=netlist.lines,

@@ -1,81 +1,75 @@
 """Bring each MZI's two lines side by side, with columns of crossings."""
 
+import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from hwflow.design.circuit import TWO_PI, Kind
 from hwflow.design.passes.netlist import Element, Netlist
-from hwflow.design.passes.order import choose_wires
+from hwflow.design.passes.placement import place
 
 
 def route(netlist: Netlist, crossing_phase_rad: float) -> Netlist:
-    """Renumber the lines, add crossings, and turn over the MZIs whose lines arrive exchanged."""
-    at_column: dict[float, list[Element]] = defaultdict(list)
-    waiting: dict[int, list[Element]] = defaultdict(list)
-    for element in netlist.elements:
-        if element.kind == Kind.DELAY:
-            waiting[element.lines[0]].append(element)
-        else:
-            at_column[element.column] += [d for n in element.lines for d in waiting.pop(n, [])]
-            at_column[element.column].append(element)
-    mzis = list(netlist.of_kind(Kind.MZI))
-    columns = sorted({mzi.column for mzi in mzis})
-    if not mzis:
-        return netlist
-    partner = np.tile(np.arange(netlist.lines), (len(columns), 1))
-    guess = np.full(partner.shape, np.nan)
-    for mzi in mzis:
-        step = columns.index(mzi.column)
-        partner[step, list(mzi.lines)] = mzi.lines[::-1]
-        guess[step, list(mzi.lines)] = mzi.wire, mzi.wire + 1
-    for line in range(netlist.lines):
-        known = np.flatnonzero(~np.isnan(guess[:, line]))
-        guess[:, line] = (
-            np.interp(range(len(columns)), known, guess[known, line]) if len(known) else -1
-        )
-    wires = choose_wires(partner, guess)
-    elements = []
-    for column in sorted(at_column):
-        if column in columns:
-            step = columns.index(column)
-            stages = _sort(wires[max(step - 1, 0)], wires[step])
-            for number, stage in enumerate(stages):
-                place = column - 0.5 + number / len(stages) / 4
+    """Renumber the lines, add crossings, and turn over the MZIs whose lines arrive exchanged.
+
+    Each phase that this adds is cancelled by a delay, for `settle_delays` to clear away.
+    """
+    placement = place(netlist)
+    wires, elements = placement.wires, []
+    for column, members in _by_column(placement.netlist):
+        step = placement.step_at.get(column)
+        if step:
+            stages = list(_stages(wires[step - 1], wires[step]))
+            places = np.linspace(column - 0.75, column - 0.25, len(stages)).tolist()
+            for stage, at in zip(stages, places, strict=True):
                 for lines in stage:
-                    elements.append(
-                        Element(Kind.CROSSING, lines, crossing_phase_rad % TWO_PI, column=place)
-                    )
-                    elements += [Element(Kind.DELAY, (n,), -crossing_phase_rad) for n in lines]
-        for element in at_column[column]:
-            if (
-                element.kind == Kind.MZI
-                and wires[step, element.lines[0]] > wires[step, element.lines[1]]
-            ):
-                a, b = element.lines
-                elements += [
-                    Element(Kind.DELAY, (a,), np.pi),
-                    element._replace(lines=(b, a)),
-                    Element(Kind.DELAY, (b,), np.pi),
-                ]
-            else:
-                elements.append(element)
+                    elements += _crossing(lines, crossing_phase_rad % TWO_PI, at)
+        for element in members:
+            upper, lower = element.lines[0], element.lines[-1]
+            is_exchanged = upper != lower and wires[step, upper] > wires[step, lower]
+            elements += _turned_over(element) if is_exchanged else [element]
     return replace(netlist, elements=elements).renamed(wires[0])
 
 
-def _sort(start: np.ndarray, goal: np.ndarray) -> list[list[tuple[int, int]]]:
-    order, rank = start.argsort().tolist(), goal.tolist()
-    stages = []
-    while True:
-        stage, wire = [], 0
-        while wire < len(order) - 1:
-            upper, lower = order[wire : wire + 2]
-            if rank[upper] > rank[lower]:
-                stage.append((upper, lower))
-                order[wire : wire + 2] = lower, upper
-                wire += 1
-            wire += 1
-        if not stage:
-            return stages
-        stages.append(stage)
+def _by_column(netlist: Netlist) -> list[tuple[float, list[Element]]]:
+    """A delay has no column yet, so it goes with the next element on its line, or is last."""
+    members: dict[float, list[Element]] = defaultdict(list)
+    next_column: dict[int, float] = {}
+    for element in reversed(netlist.elements):
+        if element.kind != Kind.DELAY:
+            next_column.update(dict.fromkeys(element.lines, element.column))
+        members[next_column.get(element.lines[0], math.inf)].append(element)
+    return [(column, members[column][::-1]) for column in sorted(members)]
+
+
+def _stages(start: np.ndarray, goal: np.ndarray) -> Iterator[list[tuple[int, int]]]:
+    """The lines that cross in each column, to go from one order to another.
+
+    Only neighbours that are out of order swap, so no two lines cross twice. Where two swaps
+    compete for a line, the one that has further to go comes first.
+    """
+    order = start.argsort()
+    while len(tops := np.flatnonzero(np.diff(goal[order]) < 0)):
+        to_go = np.maximum(goal[order[tops]] - tops, tops + 1 - goal[order[tops + 1]])
+        taken: set[int] = set()
+        for top in tops[np.argsort(-to_go, kind="stable")].tolist():
+            if top - 1 not in taken and top + 1 not in taken:
+                taken.add(top)
+        upper = np.array(sorted(taken))
+        yield list(zip(order[upper].tolist(), order[upper + 1].tolist(), strict=True))
+        order[upper], order[upper + 1] = order[upper + 1], order[upper]
+
+
+def _crossing(lines: tuple[int, int], phase_rad: float, column: float) -> list[Element]:
+    undone = [Element(Kind.DELAY, (line,), -phase_rad) for line in lines if phase_rad]
+    return [Element(Kind.CROSSING, lines, phase_rad, column=column), *undone]
+
+
+def _turned_over(mzi: Element) -> list[Element]:
+    """Upside down, an MZI's bar terms change sign. π before it and π after it put that right."""
+    upper, lower = mzi.lines
+    before, after = (Element(Kind.DELAY, (line,), math.pi) for line in mzi.lines)
+    return [before, mzi._replace(lines=(lower, upper)), after]

@@ -7,15 +7,8 @@ import numpy as np
 from hwflow.design.circuit import Kind
 from hwflow.design.passes.netlist import Element, Netlist
 
-COLUMN_UM = {
-    Kind.MZI: 450,
-    Kind.ATTENUATOR: 450,
-    Kind.PHASE: 170,
-    Kind.CROSSING: 40,
-    Kind.DELAY: 40,
-}
-"""Typical lengths. They only weigh one kind of column against another."""
-_HEATED = (Kind.MZI, Kind.ATTENUATOR, Kind.PHASE)
+_COLUMN_UM = {Kind.MZI: 260, Kind.ATTENUATOR: 670, Kind.PHASE: 175}
+"""Typical lengths, to weigh the kinds. Attenuators are staggered to fit their second arms."""
 _BEAM = 32
 
 
@@ -57,18 +50,18 @@ def _column_kinds(elements: list[Element], lines: int) -> list[Kind]:
     following, remaining_um, first = _chains(elements, lines)
     kind = np.array([*(element.kind for element in elements), -1])
     ends = np.array([*((element.lines[0], element.lines[-1]) for element in elements), (0, 0)])
-    waiting, length_um, histories = first[None], np.zeros(1), [[]]  # type: ignore[var-annotated]
+    waiting, length_um, best_um = first[None], np.zeros(1), np.inf
+    histories: list[list[Kind]] = [[]]
     best: list[Kind] = []
-    best_um = np.inf if elements else 0
     while len(waiting) and elements:
         is_lower = ends[waiting, 1] == np.arange(lines)
         partner = np.where(is_lower, ends[waiting, 0], ends[waiting, 1])
         ready = np.take_along_axis(waiting, partner, 1) == waiting
-        taken = np.concatenate([ready & (kind[waiting] == choice) for choice in _HEATED])
+        taken = np.concatenate([ready & (kind[waiting] == choice) for choice in _COLUMN_UM])
         onward = following[waiting, is_lower.astype(int)]
         states = np.where(taken, np.tile(onward, (3, 1)), np.tile(waiting, (3, 1)))
-        lengths = np.concatenate([length_um + COLUMN_UM[choice] for choice in _HEATED])
-        paths = [[*history, choice] for choice in _HEATED for history in histories]
+        lengths = np.concatenate([length_um + _COLUMN_UM[choice] for choice in _COLUMN_UM])
+        paths = [[*history, choice] for choice in _COLUMN_UM for history in histories]
         bound = lengths + remaining_um[states].max(1)
         kept: dict[bytes, int] = {}
         for index in np.lexsort((remaining_um[states].sum(1), bound)):
@@ -91,6 +84,6 @@ def _chains(elements: list[Element], lines: int) -> tuple[np.ndarray, np.ndarray
         upper, lower = elements[index].lines[0], elements[index].lines[-1]
         following[index] = first[upper], first[lower]
         longest = max(remaining_um[first[upper]], remaining_um[first[lower]])
-        remaining_um[index] = COLUMN_UM[elements[index].kind] + longest
+        remaining_um[index] = _COLUMN_UM[elements[index].kind] + longest
         first[upper] = first[lower] = index
     return np.array(following), np.array(remaining_um), np.array(first, int)

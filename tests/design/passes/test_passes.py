@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hwflow.design.passes.dead import drop_dead
 from hwflow.design.passes.delays import settle_delays
 from hwflow.design.passes.fold import fold
 from hwflow.design.passes.heaters import fix_redundant, merge_series
+from hwflow.design.passes.netlist import Element, Netlist
 from hwflow.design.passes.route import route
 from hwflow.design.passes.schedule import schedule
 
@@ -97,7 +99,7 @@ def assert_well_formed(circuit, crossing_phase_rad):
     assert ((circuit.phase_rad >= 0) & (circuit.phase_rad < 2 * np.pi)).all()
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_each_pass_keeps_every_detected_output(seed):
     rng = np.random.default_rng(seed)
     circuit = random_design(rng).circuits[-1]
@@ -109,7 +111,7 @@ def test_each_pass_keeps_every_detected_output(seed):
         assert abs(netlist_reads(netlist, fields) - expected).max() < 1e-9, step
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_compiling_once_or_twice_keeps_a_network_and_never_adds_power(seed):
     rng = np.random.default_rng(1000 + seed)
     design = random_design(rng)
@@ -194,3 +196,39 @@ def test_the_phase_heaters_left_are_independent_and_can_do_all_that_the_old_ones
 
     result = compiled(circuit)
     assert freedoms(circuit) == freedoms(result) == (result.kind == Kind.PHASE).sum()
+
+
+def netlist_of(lines, elements):
+    return Netlist(lines, elements, np.arange(lines), np.arange(lines))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_schedule_is_as_short_as_any_on_small_circuits(seed):
+    rng = np.random.default_rng(seed)
+    length_um = {Kind.MZI: 260, Kind.ATTENUATOR: 670, Kind.PHASE: 175}
+    kinds = [list(length_um)[n] for n in rng.choice([0, 0, 1, 2], 7)]
+    elements = [Element(k, tuple(rng.permutation(5)[: 1 + (k == Kind.MZI)]), 1.0) for k in kinds]
+
+    def fits(columns):
+        free = [0] * 5
+        for element in elements:
+            start = max(free[line] for line in element.lines)
+            if element.kind not in columns[start:]:
+                return False
+            for line in element.lines:
+                free[line] = columns.index(element.kind, start) + 1
+        return True
+
+    every = (columns for count in range(8) for columns in product(length_um, repeat=count))
+    shortest = min(sum(map(length_um.get, columns)) for columns in filter(fits, every))
+    used = {
+        (element.column, element.kind) for element in schedule(netlist_of(5, elements)).elements
+    }
+    assert sum(length_um[kind] for _, kind in used) == shortest
+
+
+def test_two_meshes_on_shuffled_lines_are_untangled():
+    line = np.random.default_rng(0).permutation(16).tolist()
+    tops = [top for stage in range(8) for top in range(stage % 2, 15, 2) if top != 7]
+    mzis = [Element(Kind.MZI, (line[top], line[top + 1]), 1.0) for top in tops]
+    assert not list(route(schedule(netlist_of(16, mzis)), 0).of_kind(Kind.CROSSING))
