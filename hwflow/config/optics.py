@@ -143,11 +143,25 @@ class MaskExport(Section):
     """Whether the polygons of a binary mask cover what is etched or what is protected."""
     mirror: bool = False
     """Draw GDS, DXF and bitmaps as seen through the substrate, not facing the relief."""
-    bits: Literal[8, 16] = 16
-    """Depth of PNG and TIFF files."""
+    bits: Literal[8, 16] | None = None
+    """Depth of PNG and TIFF files. By default 16, or 8 where `grey_table` stops at 255."""
     grey_table: Path | None = None
     """CSV of the writer's measured `grey,depth_um`. Without it, grey is proportional to height."""
     slm_table: Path | None = None
-    """CSV of the modulator's measured `grey,phase_rad` (delay). Without it, 256 greys span 2π."""
+    """CSV of the modulator's measured `grey,phase_rad` (delay). Without it, 256 greys span 2π, and
+    delay falls as grey rises."""
     readback_oversample: Oversample = 4
     """Samples along a pixel's side when `verify` propagates through the written relief."""
+
+
+class MaskSweep(Section):
+    """Monte Carlo trials of the masks' errors, one kind at a time, uniform within ± each bound."""
+
+    lateral_px: tuple[PositiveFloat, ...] = (0.25, 0.5, 1.0)
+    """Bounds of each mask's shift along x and along y, in pixels."""
+    axial_share: tuple[Annotated[float, Field(gt=0, le=0.1)], ...] = (0.01, 0.05)
+    """Bounds of each mask's shift along the beam, as shares of the shortest gap."""
+    depth: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = (0.05, 0.15)
+    """Bounds of each relief's error of depth, as shares of that depth."""
+    trials: int = Field(20, ge=2, le=1_000_000)
+    """Trials at each bound."""

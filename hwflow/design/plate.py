@@ -41,6 +41,14 @@ class Plate:
             process.thin,
         )
 
+    def require_process(self, process: Process) -> None:
+        """Refuse to go on under a process that the heights were not worked out for."""
+        if self != Plate.made_by(process, self.wavelength_um):
+            raise InputError(
+                f"These masks were fitted to another material or substrate than '{process.name}' "
+                "has. Run hwflow quantize with this process first."
+            )
+
     @property
     def wave_height_um(self) -> float:
         """The height of material that delays light by 2π."""

@@ -34,6 +34,10 @@ class FreeSpaceNet(nn.Module):
         self.fault: Tensor | None = None
         """Fixed errors of the masks, as `draw_fault` gives them."""
 
+    @property
+    def draws_errors(self) -> bool:
+        return self.optics.errors != PlateErrors()
+
     def forward(self, images: Tensor) -> Tensor:
         field = illuminate(grey_values(images, self.optics), self.optics)
         power = self.readout.detect(self.transmit(field))
@@ -54,9 +58,8 @@ class FreeSpaceNet(nn.Module):
     def transmit(self, field: Tensor) -> Tensor:
         """Carry an input field to the detector plane."""
         phase_rad, spectra, fault = self._phase_rad(), self.gaps(), self.fault
-        errors = self.optics.errors
-        if self.training and (errors.lateral_um or errors.axial_um or errors.depth):
-            fault = draw_fault(self.optics.layers, errors)
+        if self.training and self.draws_errors:
+            fault = draw_fault(self.optics.layers, self.optics.errors)
         if fault is not None:
             fault = fault.to(field.device)
             if self.source.levels_rad is None and self.rounding is None:

@@ -18,7 +18,7 @@ _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _FUSED = ("contract", "nsz")
 
 inner = njit(error_model="numpy", fastmath=True, _nrt=False, no_cpython_wrapper=True)
-"""Compiles a loop that only compiled code calls. It allocates nothing, so it counts no references."""
+"""Compiles a loop that only compiled code calls, and that allocates nothing."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,56 @@
+"""Round the masks to a few levels, and give them heights in the process's material."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hwflow.config.optics import Optics, Quantize
+from hwflow.config.schema import validate
+from hwflow.design.free_space import FreeSpace
+from hwflow.design.plate import Plate, check_makeable
+from hwflow.errors import InputError
+from hwflow.flow.context import Context
+from hwflow.flow.tables import write_table
+from hwflow.masks.bitmap import write_bitmap
+from hwflow.masks.relief import reliefs
+from hwflow.masks.response import proportional
+from hwflow.training.quantize import fine_tune
+
+
+def run(context: Context) -> dict[str, Any]:
+    before, settings = context.design, context.flow.quantize or Quantize()
+    if before.free_space is None:
+        raise InputError("This design has no phase masks to quantize.")
+    stack = _refitted(before.free_space, settings, context)
+    levels_rad = stack.plate.levels_rad(settings)
+    design = replace(before, free_space=stack.rounded(levels_rad))
+    metrics: dict[str, Any] = {}
+    if design.classes:
+        task, test = context.task, context.dataset.test
+        metrics["continuous_test_accuracy"] = task.accuracy(task.network(before), test)
+        if settings.epochs:
+            metrics["rounded_test_accuracy"] = task.accuracy(task.network(design), test)
+            start = replace(before, free_space=stack)
+            design, history = fine_tune(start, levels_rad, task, settings)
+            write_table(context.folder / "history.csv", history)
+        metrics = task.accuracies(design) | metrics
+    context.save(design)
+    assert design.free_space
+    np.save(context.folder / "heights.npy", design.free_space.heights_um)
+    for relief in reliefs(design.free_space):
+        path = context.folder / f"plate-{relief.number}.png"
+        write_bitmap(relief, proportional(relief, 16), path)
+    return metrics | {
+        "levels": settings.count,
+        "relief_depth_um": float(stack.plate.height_um(levels_rad)[-1]),
+        "process": context.process.name,
+    }
+
+
+def _refitted(stack: FreeSpace, settings: Quantize, context: Context) -> FreeSpace:
+    """The stack on the plates of the flow's process, which may not be the one it trained for."""
+    oversample = {"oversample": settings.oversample or stack.optics.oversample}
+    optics = validate(Optics, stack.optics.model_dump() | oversample, "quantize.oversample")
+    check_makeable(optics, settings, context.process)
+    return replace(stack, optics=optics, plate=Plate.made_by(context.process, optics.wavelength_um))

@@ -1,0 +1,1 @@
+"""Heights into the files that mask makers take."""

@@ -1,0 +1,39 @@
+"""Accuracy under errors in the placing and the depth of the masks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from hwflow.config.optics import MaskSweep, Optics, PlateErrors
+from hwflow.data import Split
+from hwflow.design.network import Design
+from hwflow.nn.free_space import draw_fault
+from hwflow.training.task import Task
+
+
+def sweep_mask_errors(
+    design: Design, task: Task, split: Split, settings: MaskSweep
+) -> Iterator[tuple[str, float, np.ndarray]]:
+    """Yield each kind of error, a bound of it, and the accuracy on `split` in every trial.
+
+    Every bound scales the same draws, so a curve is smooth even with few trials.
+    """
+    model = task.network(design)
+    stack = model.free_space
+    assert stack
+    yield "none", 0.0, np.array([task.accuracy(model, split)])
+    for kind, bound in _bounds(stack.optics, settings):
+        generator, accuracies = torch.Generator().manual_seed(task.seed), []
+        for _ in range(settings.trials):
+            stack.fault = draw_fault(stack.optics.layers, PlateErrors(**{kind: bound}), generator)
+            accuracies.append(task.accuracy(model, split))
+        yield kind, bound, np.array(accuracies)
+
+
+def _bounds(optics: Optics, settings: MaskSweep) -> list[tuple[str, float]]:
+    return [
+        *(("lateral_um", pixels * optics.pitch_um) for pixels in settings.lateral_px),
+        *(("axial_um", share * min(optics.gaps_um)) for share in settings.axial_share),
+        *(("depth", share) for share in settings.depth),
+    ]

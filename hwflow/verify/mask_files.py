@@ -1,0 +1,115 @@
+"""Heights from a written mask file alone. Nothing here is shared with the writers."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import klayout.db as kdb
+import numpy as np
+from PIL import Image
+
+from hwflow.errors import DesignCheckError
+
+TIFF_DESCRIPTION = 270
+NOTES = kdb.LayerInfo(0, 0)
+PARTIAL = 0.01
+"""A pixel may be short of empty or full by this share, from rounding to the file's grid."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    plate: int
+    pitch_um: float
+    heights_um: np.ndarray
+    """As seen facing the relief."""
+
+
+def read_mask_file(path: Path) -> list[Reading]:
+    """The plates in a GDS, DXF, STL, PNG or TIFF file that hwflow wrote."""
+    readers = {".gds": _read_layout, ".dxf": _read_layout, ".stl": _read_solid}
+    try:
+        return readers.get(path.suffix, _read_bitmap)(path)
+    except KeyError as error:
+        raise DesignCheckError(f"{path} has lost its note of {error}.") from None
+    except (OSError, RuntimeError, ValueError, IndexError, SyntaxError) as error:
+        raise DesignCheckError(f"{path} cannot be read back: {error}") from None
+
+
+def _parse(note: str) -> dict[str, str]:
+    return dict(word.split("=") for word in note.split()[1:])
+
+
+def _reading(note: dict[str, str], pitch_um: float, as_drawn_um: np.ndarray) -> Reading:
+    is_mirrored = note.get("mirror") == "1"
+    return Reading(int(note["plate"]), pitch_um, as_drawn_um[:, :: -1 if is_mirrored else 1])
+
+
+def _read_bitmap(path: Path) -> list[Reading]:
+    with Image.open(path) as image:
+        text = image.info.get("Description") or image.getexif().get(TIFF_DESCRIPTION, "")
+        greys = np.asarray(image)
+    note = _parse(text)
+    curve = (np.array(note[key].split(","), float) for key in ("greys", "heights_um"))
+    return [_reading(note, float(note["pitch_um"]), np.interp(greys, *curve))]
+
+
+def _read_layout(path: Path) -> list[Reading]:
+    layout, options = kdb.Layout(), kdb.LoadLayoutOptions()
+    options.dxf_polyline_mode = 2  # closed polylines are polygons
+    layout.read(str(path), options)
+    top, notes = layout.top_cell(), layout.layer(NOTES)
+    texts = kdb.Texts(top.begin_shapes_rec(notes))
+    readings = []
+    for outline in kdb.Region(top.begin_shapes_rec(notes)).each():
+        box = outline.bbox()
+        found = [_parse(text.string) for text in texts.each() if box.contains(text.position())]
+        plate = {key: value for note in found for key, value in note.items()}
+        shape = int(plate["rows"]), int(plate["columns"])
+        heights_um = np.full(shape, float(plate["top_um"]))
+        for mask in (note for note in found if "layer" in note):
+            shapes = top.begin_shapes_rec_overlapping(layout.layer(int(mask["layer"]), 0), box)
+            covered = _coverage(kdb.Region(shapes), box, shape)
+            for row, column in np.argwhere(abs(abs(covered - 0.5) - 0.5) > PARTIAL)[:1]:
+                raise ValueError(
+                    f"on plate {plate['plate']}, layer {mask['layer']} covers "
+                    f"{covered[row, column]:.0%} of the pixel at row {row}, column {column}"
+                )
+            heights_um -= float(mask["depth_um"]) * ((covered > 0.5) == (plate["tone"] == "etch"))
+        readings.append(_reading(plate, box.width() * layout.dbu / shape[1], heights_um))
+    return readings
+
+
+def _coverage(region: kdb.Region, box: kdb.Box, shape: tuple[int, int]) -> np.ndarray:
+    """The share of each pixel that polygons cover, row 0 at the top."""
+    pixel = kdb.Vector(round(box.width() / shape[1]), round(box.height() / shape[0]))
+    areas = np.array(region.rasterize(box.p1, pixel, shape[1], shape[0]))
+    return areas[::-1] / (pixel.x * pixel.y)
+
+
+def _read_solid(path: Path) -> list[Reading]:
+    data = path.read_bytes()
+    note = _parse(data[:80].decode("ascii"))
+    record = np.dtype([("normal", "V12"), ("corners", "<f4", (3, 3)), ("attribute", "V2")])
+    corners = np.frombuffer(data, record, int.from_bytes(data[80:84], "little"), 84)["corners"]
+    if not _is_closed(corners):
+        raise ValueError("its surface is not closed")
+    pitch_um, unit_um = float(note["pitch_um"]), float(note["unit_um"])
+    flat = corners[np.ptp(corners[:, :, 2], axis=1) == 0].astype(float) * unit_um
+    x, y = flat[:, :, 0] / pitch_um, flat[:, :, 1] / pitch_um
+    upward_area = (x * np.roll(y, -1, 1) - y * np.roll(x, -1, 1)).sum(1) / 2
+    is_step = upward_area > 0.25
+    heights_um = np.full((round(y.max()), round(x.max())), np.nan)
+    rows, columns = (values[is_step].mean(1).astype(int) for values in (y, x))
+    heights_um[rows, columns] = flat[is_step, 0, 2] - float(note["base_um"])
+    if np.isnan(heights_um).any():
+        raise ValueError(f"{np.isnan(heights_um).sum()} of its pixels have no flat top")
+    return [_reading(note, x.max() * pitch_um / heights_um.shape[1], heights_um[::-1])]
+
+
+def _is_closed(corners: np.ndarray) -> bool:
+    """Whether every edge is also walked the other way, going by a hash of its two ends."""
+    mixers = np.random.default_rng(0).integers(2**64, size=4, dtype=np.uint64) | np.uint64(1)
+    starts = corners.view(np.uint32) @ mixers[:3]
+    starts ^= starts >> np.uint64(32)
+    ends = np.roll(starts, -1, 1)
+    there, back = starts * mixers[3] + ends, ends * mixers[3] + starts
+    return np.array_equal(np.sort(there, axis=None), np.sort(back, axis=None))

@@ -1,0 +1,147 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from hwflow.config.optics import Optics
+from hwflow.design.free_space import FreeSpace
+from hwflow.nn.free_space import FreeSpaceNet
+from hwflow.nn.relief import ReliefNet
+from hwflow.nn.transducers import grey_values, illuminate
+from tests.stacks import lens, quantised, stack
+
+IMAGES = torch.rand(5, 8, 8, generator=torch.Generator().manual_seed(0))
+
+
+def overlap(a, b):
+    return float(abs((a.conj() * b).sum()) / (a.norm() * b.norm()))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"binning": 2, "response": "sqrt", "oversample": 2},
+        {"binning": 4, "classes": None},
+        {"readout": "detectors", "response": "sqrt"},
+        {"readout": "differential", "oversample": 2},
+    ],
+)
+@torch.no_grad()
+def test_outputs_follow_the_formula_in_the_electronics(settings):
+    made = quantised(stack(**settings))
+    made = replace(made, weight=made.weight + 0.3, bias=made.bias - 0.2)
+    written = json.loads(json.dumps(made.electronics()))
+    model = FreeSpaceNet(FreeSpace.from_files(written, made.heights_um))
+    fine = made.optics.oversample
+    light = model.detector_field(IMAGES).abs().square().numpy()
+    weight, bias = np.array(written["weight"]), np.array(written["bias"])
+    if written["detectors"]:
+        boxes = np.array(written["detectors"]) * fine
+        p = np.stack([light[:, y : y + s, x : x + s].sum((1, 2)) for y, x, s in boxes], 1)
+        if made.readout == "detectors":
+            expected = weight * p / p.mean(1, keepdims=True)
+        else:
+            expected = weight * (p[:, ::2] - p[:, 1::2]) / (p[:, ::2] + p[:, 1::2])
+    else:
+        side = made.optics.binning * fine
+        r = light.reshape(5, -1, side, light.shape[2] // side, side).mean((2, 4)).reshape(5, -1)
+        r = np.sqrt(r) if made.optics.response == "sqrt" else r
+        r /= r.mean(1, keepdims=True)
+        expected = (r - 1) @ weight.T + bias if made.readout == "hybrid" else weight * r + bias
+    assert expected.shape == (5, made.outputs)
+    np.testing.assert_allclose(FreeSpaceNet(made)(IMAGES), expected, atol=2e-4)
+
+
+def test_images_are_tiled_centred_and_encoded():
+    image = torch.tensor([[[0.0, 1.0], [0.5, 0.25]]])
+    optics = Optics(size=8, input_size=2, input_tiles=2, encoding="phase")
+    tile = np.pad(np.exp(1j * np.pi * image[0].numpy()), 1)
+    np.testing.assert_allclose(illuminate(image, optics)[0], np.tile(tile, (2, 2)), atol=1e-6)
+    wide = illuminate(torch.ones(1, 2, 4), Optics(size=8))[0].real
+    assert wide.sum(1).tolist() == [0, 0, 8, 8, 8, 8, 0, 0]
+
+
+def test_contrast_normalisation_forgets_exposure():
+    optics = Optics(normalize_contrast=True)
+    dim = grey_values(0.2 * IMAGES + 0.1, optics)
+    torch.testing.assert_close(dim, grey_values(IMAGES, optics), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("readout", ["hybrid", "detectors", "differential"])
+def test_a_black_image_has_finite_scores_and_gradients(readout):
+    model = FreeSpaceNet(stack(readout=readout, response="sqrt", efficiency_weight=1))
+    (model(torch.zeros(2, 8, 8)).sum() + model.penalty).backward()
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+def test_the_efficiency_penalty_steers_light_onto_the_detectors():
+    model = FreeSpaceNet(stack(readout="detectors", efficiency_weight=1))
+    before, optimizer = model.efficiency(IMAGES).mean(), torch.optim.Adam(model.parameters(), 0.2)
+    for _ in range(30):
+        optimizer.zero_grad()
+        model(IMAGES)
+        model.penalty.backward()
+        optimizer.step()
+    assert 10 * before < model.efficiency(IMAGES).mean() < 1
+
+
+@torch.no_grad()
+def test_faults_equal_the_stacks_they_describe():
+    made = quantised(lens(0, 0))
+    model, beam = FreeSpaceNet(made), torch.zeros(1, 40, 48, dtype=torch.cfloat)
+    beam[:, 10:30, 14:34] = torch.outer(torch.hann_window(20), torch.hann_window(20))
+    spaced = made.optics.model_copy(update={"spacing_um": (900.0, 11700.0)})
+    cases = {
+        (16, 8, 0, 0): replace(made, phase_rad=np.roll(made.phase_rad, (-1, 2), (1, 2))),
+        (0, 0, 300, 0): replace(made, optics=spaced),
+        (0, 0, 0, 0.3): replace(made, phase_rad=made.phase_rad * 1.3),
+    }
+    nominal = model.transmit(beam)
+    for fault, same in cases.items():
+        model.fault = torch.tensor([fault]).float()
+        expected = FreeSpaceNet(same).transmit(beam)
+        assert 1 - overlap(model.transmit(beam), expected) < (1 - overlap(nominal, expected)) / 20
+
+
+def test_errors_are_drawn_in_training_only():
+    model = FreeSpaceNet(stack(errors={"lateral_um": 4}))
+    assert not torch.equal(model(IMAGES), model(IMAGES))
+    assert torch.equal(model.eval()(IMAGES), FreeSpaceNet(stack())(IMAGES))
+
+
+def test_pruned_pixels_stay_flat_through_a_design():
+    model = FreeSpaceNet(stack())
+    model.layers[1].mask[:3] = False
+    again = FreeSpaceNet(model.design())
+    assert not again.layers[1].mask[:3].any() and not again.design().phase_rad[1, :3].any()
+    torch.testing.assert_close(again(IMAGES), model(IMAGES))
+
+
+@torch.no_grad()
+def test_a_relief_is_thin_at_a_coarse_pitch_and_not_at_a_fine_one():
+    def agreement(pitch_um):
+        made = quantised(stack(size=12, layers=1, pitch_um=pitch_um, oversample=3))
+        plate = replace(made.plate, substrate_um=0.0)
+        near = made.optics.model_copy(update={"spacing_um": 5 * pitch_um**2 + 2})
+        made, field = replace(made, plate=plate, optics=near), illuminate(IMAGES[:1], near)
+        return overlap(ReliefNet(made, 3).transmit(field), FreeSpaceNet(made).transmit(field))
+
+    assert agreement(16.0) > 0.999
+    assert agreement(0.266) < 0.9
+
+
+@torch.no_grad()
+def test_a_flat_relief_is_a_slab_of_glass():
+    made = stack(layers=1, pitch_um=0.5, spacing_um=(502.0, 3.0))
+    made = replace(made, phase_rad=np.full_like(made.phase_rad, np.pi))
+    field = illuminate(IMAGES[:1], made.optics)
+    assert overlap(ReliefNet(made, 1).transmit(field), FreeSpaceNet(made).transmit(field)) > 0.995
+
+
+def test_many_images_go_through_one_matrix_with_the_same_result():
+    made = quantised(stack(normalize_contrast=True))
+    few, many = ReliefNet(made, 2, images=5), ReliefNet(made, 2, images=1000)
+    torch.testing.assert_close(many(IMAGES), few(IMAGES), atol=1e-5, rtol=0)
+    assert many._matrix is not None and few._matrix is None

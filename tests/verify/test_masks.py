@@ -1,0 +1,66 @@
+import gdstk
+import pytest
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from hwflow.config.optics import MaskExport
+from hwflow.errors import DesignCheckError
+from hwflow.masks.export import write_masks
+from hwflow.masks.gds import write_mask_set
+from hwflow.verify.masks import read_back_masks
+from tests.stacks import quantised, stack
+
+MADE = quantised(stack())
+
+
+def edit_gds(folder, change):
+    library = gdstk.read_gds(folder / "masks.gds")
+    change(library["PLATE_2_MASK_3"])
+    library.write_gds(folder / "masks.gds")
+
+
+def resave(path, change, keep_note=True):
+    image, metadata = Image.open(path), PngInfo()
+    metadata.add_text("Description", image.info["Description"])
+    change(image).save(path, pnginfo=metadata if keep_note else None)
+
+
+def drop_a_triangle(folder):
+    data = (folder / "plate-1.stl").read_bytes()
+    count = (int.from_bytes(data[80:84], "little") - 1).to_bytes(4, "little")
+    (folder / "plate-1.stl").write_bytes(data[:80] + count + data[84:-50])
+
+
+FAULTS = {
+    "plate 2 has .* wrong height": lambda f: edit_gds(f, lambda c: c.remove(c.polygons[0])),
+    "layer 3 covers": lambda f: edit_gds(f, lambda c: c.polygons[0].translate(1, 0)),
+    "plate-1.png: plate 1 has": lambda f: resave(
+        f / "plate-1.png", lambda image: image.transpose(Image.FLIP_LEFT_RIGHT)
+    ),
+    r"\(4, 4\) pixels": lambda f: resave(f / "plate-1.png", lambda i: i.crop((0, 0, 4, 4))),
+    "lost its note": lambda f: resave(f / "plate-2.png", Image.Image.copy, keep_note=False),
+    r"hold plates \[1\]": lambda f: (f / "plate-2.dxf").unlink(),
+    "not closed": drop_a_triangle,
+    "masks.gds cannot be read": lambda f: (f / "masks.gds").write_bytes(
+        (f / "masks.gds").read_bytes()[:999]
+    ),
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_masks(MADE, MaskExport(formats=["png", "stl", "dxf"]), tmp_path)
+    write_mask_set(MADE, MaskExport(), tmp_path)
+    return tmp_path
+
+
+def test_every_file_is_read(folder):
+    metrics = read_back_masks([folder], MADE.electronics(), MADE).metrics
+    assert sorted(metrics["mask_formats"]) == ["dxf", "gds", "png", "stl"]
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_a_planted_fault_is_caught_and_located(folder, message):
+    FAULTS[message](folder)
+    with pytest.raises(DesignCheckError, match=message):
+        read_back_masks([folder], MADE.electronics(), MADE)
