@@ -45,7 +45,13 @@ def _command(name: str) -> Callable[[Callable[..., Metrics]], click.Command]:
         @click.option("-v", "--verbose", is_flag=True, help="Log every epoch.")
         @functools.wraps(work)
         def command(as_json: bool, verbose: bool, **arguments: Any) -> None:
-            report_on(lambda: work(**arguments), as_json, verbose)
+            from hwflow.flow import cluster
+
+            if cluster.is_follower():
+                cluster.follow()
+                return
+            with cluster.leading():
+                report_on(lambda: work(**arguments), as_json, verbose)
 
         return command
 

@@ -12,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from hwflow.config.optics import MaskSweep
 from hwflow.config.schema import Section
 
 Epochs = Annotated[int, Field(ge=0, le=10_000)]
@@ -176,3 +177,5 @@ class Robustness(Section):
     """Simulated chips to calibrate, each tested on the whole test set."""
     passive_phases: Literal["pdk", "random"] = "pdk"
     """Those chips' passive phases: from the PDK's coherence length, or wholly random."""
+    masks: MaskSweep = MaskSweep()
+    """The errors of the phase masks to sweep."""

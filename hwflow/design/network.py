@@ -50,6 +50,17 @@ class Design:
     def circuits(self) -> list[Circuit]:
         return [layer.circuit for layer in self.layers]
 
+    def with_losses(self, coupler_db: float, crossing_db: float) -> "Design":
+        """The design under other losses, with gains that keep each layer's mean output power."""
+        if (coupler_db, crossing_db) == (self.coupler_db, self.crossing_db):
+            return self
+        layers = []
+        for layer in self.layers:
+            before = np.linalg.norm(layer.circuit.matrix(self.coupler_db, self.crossing_db))
+            after = np.linalg.norm(layer.circuit.matrix(coupler_db, crossing_db))
+            layers.append(replace(layer, gain=layer.gain * float(before / after if after else 1)))
+        return replace(self, layers=tuple(layers), coupler_db=coupler_db, crossing_db=crossing_db)
+
     def with_circuits(self, circuits: Iterable[Circuit]) -> "Design":
         pairs = zip(self.layers, circuits, strict=True)
         return replace(self, layers=tuple(replace(layer, circuit=new) for layer, new in pairs))

@@ -1,6 +1,9 @@
 """The steps in order, with the settings and the earlier results that each depends on."""
 
 from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 from hwflow.config.flow import Flow
 
@@ -23,8 +26,13 @@ class Step:
     """The steps whose files it reads, besides those that make designs."""
 
     @property
-    def module(self) -> str:
-        return "import_design" if self.name == "import" else self.name.replace("-", "_")
+    def trains(self) -> bool:
+        return "seed" in self.settings
+
+    def run(self, context: Any, **files: Path) -> dict[str, Any]:
+        """Its module is imported only now, so that no command pays for another's libraries."""
+        module = "import_design" if self.name == "import" else self.name.replace("-", "_")
+        return import_module(f"hwflow.flow.steps.{module}").run(context, **files)
 
     def among(self, digests: dict[str, str]) -> dict[str, str]:
         """The digests of the results that this step reads."""

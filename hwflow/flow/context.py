@@ -47,16 +47,17 @@ class Inputs:
         """The file that the flow names or, in a run moved away from that file, the run's copy."""
         named, copy = getattr(self.flow, key), self.run.path / f"{key}.yaml"
         is_gone = Path(named).is_absolute() and not Path(named).exists()
-        return (
-            copy if is_gone and copy.exists() and getattr(self.run.flow(), key) == named else named
-        )
+        is_the_runs_own = is_gone and copy.exists() and getattr(self.run.flow(), key) == named
+        return copy if is_the_runs_own else named
 
 
 @dataclass(frozen=True, eq=False)
 class Context:
     inputs: Inputs
     step: str
-    workspace: Path
+    folder: Path
+    """Where the step writes. It becomes RUN/<step> when the step ends."""
+    checkpoints: Path
 
     @property
     def run(self) -> Run:
@@ -73,11 +74,6 @@ class Context:
     @property
     def process(self) -> Process:
         return self.inputs.process
-
-    @property
-    def folder(self) -> Path:
-        """Where the step writes. It becomes RUN/<step> when the step ends."""
-        return self.workspace / "out"
 
     @cached_property
     def design(self) -> Design:
@@ -116,8 +112,11 @@ class Context:
         save_design(design, self.folder / DESIGN_FILE)
 
     def _untaught_task(self) -> "Task":
+        from hwflow.training.ranks import Ranks
         from hwflow.training.task import Task, choose_device
 
-        flow, checkpoints = self.flow, self.workspace / "checkpoints"
+        flow, ranks = self.flow, Ranks.join()
         device = choose_device(flow.device)
-        return Task(self.dataset, flow.train, flow.seed, device, checkpoints=checkpoints)
+        return Task(
+            self.dataset, flow.train, flow.seed, device, checkpoints=self.checkpoints, ranks=ranks
+        )

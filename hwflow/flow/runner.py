@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Iterable
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from hwflow.config.flow import Flow, load_flow, make_flow
 from hwflow.design.plate import check_makeable
 from hwflow.errors import DesignCheckError, InputError
 from hwflow.flow.catalogue import STEPS, asked_for
+from hwflow.flow.cluster import call_followers
 from hwflow.flow.context import Context, Inputs
 from hwflow.flow.directory import Record, Run, digest, file_digest
 from hwflow.flow.staleness import (
@@ -98,7 +98,7 @@ def _claim(inputs: Inputs) -> None:
     if run.metrics():
         if (held := run.flow().name) != name:
             raise InputError(
-                f"{run.path} is a run of '{held}', not '{name}'. Pick another with -o."
+                f"{run.path} is a run of '{held}', not of '{name}'. Pick another with -o."
             )
         return
     visible = [path for path in run.path.iterdir() if not path.name.startswith(".")]
@@ -137,9 +137,11 @@ def _execute(inputs: Inputs, step: str, **files: Path) -> Metrics:
         data,
         list(map(file_digest, files.values())),
     ]
-    context, failure = Context(inputs, step, run.workspace(step, identity)), None
+    workspace, failure = run.workspace(step, identity), None
+    context = Context(inputs, step, workspace / "out", workspace / "checkpoints")
+    call_followers(context, files)
     try:
-        metrics = import_module(f"hwflow.flow.steps.{STEPS[step].module}").run(context, **files)
+        metrics = STEPS[step].run(context, **files)
     except DesignCheckError as error:
         if STEPS[step].makes_design:
             raise
@@ -150,7 +152,7 @@ def _execute(inputs: Inputs, step: str, **files: Path) -> Metrics:
     )
     # Later results go first, so that a kill at any point leaves nothing stale looking current.
     retire_stale(inputs, digests, after=step)
-    run.publish(step, context.workspace, record)
+    run.publish(step, workspace, record)
     # report-power may be asked about another PDK, and that must not change the run's.
     if step != "report-power":
         _adopt(inputs)

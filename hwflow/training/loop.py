@@ -13,6 +13,7 @@ from torch.optim import Adam, Optimizer
 
 from hwflow.config.training import Augment
 from hwflow.errors import HwflowError
+from hwflow.nn.network import Network
 from hwflow.nn.phases import Phases, phase_groups
 from hwflow.training.beta_lasso import BetaLasso
 from hwflow.training.checkpoint import State
@@ -25,6 +26,7 @@ CHECKPOINT_INTERVAL_S = 1.0
 # Under a power cap the L1 weight moves by this factor a step, up or down.
 _L1_STEP = 1.01
 _L1_FLOOR = 1e-7
+_LARGEST_LOG_GAIN = 40
 
 Disturbance = Callable[[np.random.Generator | None], None]
 """Gives a model freshly drawn errors or, with None, takes them away."""
@@ -72,7 +74,8 @@ def fit(
             row = {"epoch": epoch + 1, "loss": loss, "validation_accuracy": trainer.validate()}
             state.history.append(row)
             log.debug("%s: epoch %d, loss %.4f, validation accuracy %.4f", label, *row.values())
-            if checkpoint and time.monotonic() - saved_at >= CHECKPOINT_INTERVAL_S:
+            is_due = time.monotonic() - saved_at >= CHECKPOINT_INTERVAL_S
+            if checkpoint and is_due and task.ranks.rank == 0:
                 state.save(checkpoint)
                 saved_at = time.monotonic()
     if state.best:
@@ -90,11 +93,15 @@ class _Trainer:
     ) -> None:
         self.model, self.task, self.recipe, self.disturb = model, task, recipe, disturb
         self.groups = phase_groups(model)
+        self.weights: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
         self.heated = [group for group in self.groups if group.is_heated]
         self.state = State(model, _optimizers(model, self.groups, task, recipe), l1=recipe.l1)
         self.batches = math.ceil(len(task.dataset.train) / task.settings.batch_size)
+        self.masks = model.free_space if isinstance(model, Network) else None
         # Validation sees no drawn errors, so it would favour an epoch that tolerates none.
-        self.keeps_best = recipe.keep_best and disturb is None
+        self.keeps_best = recipe.keep_best and not (
+            disturb or (self.masks and self.masks.draws_errors)
+        )
         self.labels = torch.from_numpy(task.dataset.train.labels).to(task.device)
 
     def run_epoch(self, epoch: int, rng: np.random.Generator, advance: Callable[[], None]) -> float:
@@ -106,16 +113,14 @@ class _Trainer:
         for index, batch in enumerate(order.tensor_split(self.batches)):
             if self.disturb:
                 self.disturb(rng)
-            self.model.zero_grad()
-            for part in batch.split(samples_at_once(self.model)):
-                loss = self._loss(part) * (len(part) / len(batch))
-                loss.backward()
-                total += loss.detach()
+            for weight in self.weights:
+                weight.grad = None
+            total += self._backward(batch)
             self._update((epoch * self.batches + index) / (self.recipe.epochs * self.batches))
             advance()
         if self.disturb:
             self.disturb(None)
-        if not (total.isfinite() and all(p.isfinite().all() for p in self.model.parameters())):
+        if not (self.task.ranks.sum(total).isfinite() and _is_sound(self.model)):
             raise HwflowError(
                 f"The loss diverged in epoch {epoch + 1}. Lower this step's learning_rate, "
                 "or train.electronics_learning_rate."
@@ -136,19 +141,35 @@ class _Trainer:
             state.best = {name: value.clone() for name, value in self.model.state_dict().items()}
         return accuracy
 
-    def _loss(self, batch: Tensor) -> Tensor:
-        task, model, settings = self.task, self.model, self.task.settings
-        if settings.augment == Augment():
+    def _backward(self, batch: Tensor) -> Tensor:
+        """Leave the batch's gradient on every rank, and return this rank's part of its loss."""
+        task, model, augment = self.task, self.model, self.task.settings.augment
+        if augment == Augment():
             encoded = task.encoded(model, task.dataset.train)[batch]
         else:
             images = torch.from_numpy(task.dataset.train.samples)[batch]
-            encoded = encode(model, augmented(images, settings.augment).to(task.device))
-        scores, labels = classify(model, encoded), self.labels[batch]
-        if settings.distill and task.teacher_logits is not None:
-            loss = distillation_loss(scores, labels, task.teacher_logits[batch], settings.distill)
+            encoded = encode(model, augmented(images, augment).to(task.device))
+        total, size = torch.zeros((), device=task.device), samples_at_once(model)
+        parts = zip(*(task.ranks.mine(each).split(size) for each in (batch, encoded)), strict=True)
+        for indices, part in parts:
+            if len(indices):
+                loss = self._loss(classify(model, part), indices) * (len(indices) / len(batch))
+                loss.backward()
+                total += loss.detach()
+        task.ranks.sum_gradients(self.weights)
+        return total
+
+    def _loss(self, scores: Tensor, indices: Tensor) -> Tensor:
+        distill, teacher, labels = (
+            self.task.settings.distill,
+            self.task.teacher_logits,
+            self.labels[indices],
+        )
+        if distill and teacher is not None:
+            loss = distillation_loss(scores, labels, teacher[indices], distill)
         else:
             loss = nn.functional.cross_entropy(scores, labels)
-        penalty = getattr(getattr(model, "free_space", None), "penalty", None)
+        penalty = self.masks.penalty if self.masks else None
         return loss if penalty is None else loss + penalty
 
     @torch.no_grad()
@@ -173,6 +194,13 @@ class _Trainer:
 
     def _heater_sum_rad(self) -> float:
         return float(sum(group.value.sum() for group in self.heated))
+
+
+def _is_sound(model: nn.Module) -> bool:
+    """A gain can also run away to zero, where the loss stays finite and nothing is learnt."""
+    gains = [stage.log_gain for stage in model.stages] if isinstance(model, Network) else []
+    finite = all(parameter.isfinite().all() for parameter in model.parameters())
+    return finite and all(gain.abs() < _LARGEST_LOG_GAIN for gain in gains)
 
 
 def _optimizers(

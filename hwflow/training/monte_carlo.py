@@ -28,16 +28,18 @@ def trials(
     """The accuracy of each trial. A trial's errors depend on the seed and its number alone."""
     if disturb is None:
         return np.full(settings.trials, task.accuracy(model, split))
-    accuracies = np.empty(settings.trials)
-    with progress_bar(label, settings.trials) as advance:
-        for trial in range(settings.trials):
-            rng = np.random.default_rng([task.seed, trial])
+    with progress_bar(label, settings.trials // task.ranks.count) as advance:
+
+        def trial(alone: Task, number: int) -> float:
+            rng = np.random.default_rng([task.seed, number])
             torch.manual_seed(int(rng.integers(2**63)))
             disturb(rng)
-            accuracies[trial] = task.accuracy(model, split)
             advance()
+            return alone.accuracy(model, split)
+
+        accuracies = task.share(trial, range(settings.trials))
     disturb(None)
-    return accuracies
+    return np.array(accuracies)
 
 
 def summary(accuracies: np.ndarray, floor: float) -> dict[str, float]:

@@ -2,9 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,10 @@ from hwflow.data import Dataset, Split
 from hwflow.design.network import Design
 from hwflow.errors import InputError
 from hwflow.nn.network import Network
+from hwflow.training.ranks import Ranks
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # How many mask pixels, over all samples and layers, are held in memory at once.
 _PIXELS_AT_ONCE = 40_000_000
@@ -32,6 +37,7 @@ class Task:
     """Where training keeps what it needs to resume."""
     fits: Iterator[int] = field(default_factory=itertools.count)
     """Numbers the stretches of training, so that a resumed step finds each one's checkpoint."""
+    ranks: Ranks = field(default_factory=Ranks)
     _encoded: dict[tuple[object, Split], Tensor] = field(default_factory=dict)
 
     def network(self, design: Design) -> Network:
@@ -50,9 +56,23 @@ class Task:
     @torch.no_grad()
     def accuracy(self, model: nn.Module, split: Split) -> float:
         model.eval()
-        chunks = self.encoded(model, split).split(samples_at_once(model))
-        guesses = torch.cat([classify(model, chunk).argmax(1) for chunk in chunks])
-        return float((guesses.numpy(force=True) == split.labels).mean())
+        chunks = self.ranks.mine(self.encoded(model, split)).split(samples_at_once(model))
+        guesses = [classify(model, chunk).argmax(1).cpu() for chunk in chunks if len(chunk)]
+        labels = self.ranks.mine(torch.from_numpy(split.labels))
+        right = (torch.cat([labels[:0], *guesses]) == labels).sum()
+        return int(self.ranks.sum(right)) / len(split)
+
+    def share(self, work: Callable[["Task", Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Deal independent pieces of work, of at most one fit each, among the ranks."""
+        numbered = [(item, next(self.fits)) for item in items]
+        rank, count = self.ranks.rank, self.ranks.count
+        done = self.ranks.gather(
+            [
+                work(replace(self, ranks=Ranks(), fits=iter([number])), item)
+                for item, number in numbered[rank::count]
+            ]
+        )
+        return [done[index % count][index // count] for index in range(len(items))]
 
     def accuracies(self, design: Design) -> dict[str, float]:
         """The two figures that every step reports for its design."""

@@ -15,6 +15,7 @@ from hwflow.config.training import Distill, Train
 from hwflow.data.arrays import read_arrays
 from hwflow.errors import InputError
 from hwflow.training.loop import Recipe, fit
+from hwflow.training.ranks import Ranks
 from hwflow.training.task import Task
 
 log = logging.getLogger(__name__)
@@ -70,10 +71,13 @@ def _train_teacher(task: Task, distill: Distill) -> dict[str, Tensor]:
             "Set train.distill to null, or give train.distill.teacher_logits."
         )
     settings = Train(batch_size=_BATCH_SIZE, augment=task.settings.augment)
-    checkpoints = task.checkpoints and task.checkpoints / "teacher"
+    # Batch norm makes a split batch a different one, so each rank trains the whole teacher.
+    checkpoints = task.checkpoints and task.checkpoints / f"teacher-{task.ranks.rank}"
     if checkpoints:
         checkpoints.mkdir(exist_ok=True)
-    lesson = replace(task, settings=settings, checkpoints=checkpoints, fits=iter([0]))
+    lesson = replace(
+        task, settings=settings, checkpoints=checkpoints, fits=iter([0]), ranks=Ranks()
+    )
     torch.manual_seed(task.seed)
     side = min(dataset.train.samples.shape[1:])
     model = AllConvNet(side, distill.teacher_width, len(dataset.classes)).to(task.device)

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +11,7 @@ from hwflow.design.circuit import Heater, Kind
 from hwflow.design.clements import svd_layer
 from hwflow.design.variation import Errors
 from hwflow.errors import InputError
+from hwflow.nn.mesh import interferometer
 from hwflow.nn.mesh.interferometer import ClementsMesh, Interferometer
 
 
@@ -120,3 +124,45 @@ def test_leading_axes_real_input_and_an_empty_batch():
     assert mesh(torch.zeros(0, 4)).shape == (0, 4)
     with pytest.raises(InputError, match=r"\(\.\.\., 4\)"):
         mesh(torch.zeros(2, 5))
+
+
+@pytest.fixture
+def interpreted_triton(monkeypatch):
+    """Send every sweep through the Triton kernel, run on the CPU by Triton's interpreter."""
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    pytest.importorskip("triton")
+    from hwflow.nn.mesh import gpu_sweep
+
+    monkeypatch.setattr(interferometer, "_kernel", lambda device: (gpu_sweep.GpuSweep, device))
+    # Narrow enough that a level of these small meshes takes several runs.
+    monkeypatch.setattr(gpu_sweep, "BLOCKS", 2)
+
+
+@pytest.mark.usefixtures("interpreted_triton")
+@pytest.mark.parametrize(("ports", "batch"), [(1, 3), (2, 1), (7, 5)])
+def test_triton_values_and_gradients(ports, batch):
+    assert_matches_reference(ClementsMesh(ports), batch)
+
+
+@pytest.mark.usefixtures("interpreted_triton")
+@pytest.mark.parametrize(("shape", "batch"), [((4, 7), 3), ((7, 3), 150)])
+def test_triton_on_pruned_lossy_imperfect_layers(shape, batch):
+    test_pruned_lossy_imperfect_layers(shape, batch, imperfect=True)
+
+
+def test_the_triton_kernels_compile_for_a_gpu(tmp_path):
+    pytest.importorskip("triton")
+    script = """
+import triton
+from triton.backends.compiler import GPUTarget
+from hwflow.nn.mesh import gpu_kernel as k
+sizes = {"SAMPLES": k.SAMPLES, "BLOCKS": k.BLOCKS}
+types = dict.fromkeys(["links", "order", "starts"], "*i32") | dict.fromkeys(sizes, "constexpr")
+types |= dict.fromkeys(["levels", "count", "slots", "batch"], "i32")
+for kernel in (k.sweep, k.unsweep):
+    source = triton.compiler.ASTSource(kernel, {n: types.get(n, "*fp32") for n in kernel.arg_names}, sizes)
+    print(len(triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]))
+"""
+    environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert [int(size) > 1000 for size in printed.split()] == [True, True]

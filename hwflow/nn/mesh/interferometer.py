@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +14,9 @@ from hwflow.design.circuit import TWO_PI, Circuit, Heater, Kind, Part
 from hwflow.design.clements import clements_mesh
 from hwflow.design.variation import Errors
 from hwflow.errors import InputError
+from hwflow.nn.mesh.cpu_sweep import CpuSweep
 from hwflow.nn.mesh.lanes import LANES
 from hwflow.nn.mesh.program import Program, lower
-from hwflow.nn.mesh.sweep import sweep
 from hwflow.nn.phases import Phases, Role
 
 # How many entries of a matrix product cost as much as one block, forward and backward.
@@ -29,7 +31,7 @@ class _Plan:
     trained_slots: Tensor
     amplitudes: Tensor
     fixed_angles: Tensor
-    couplers: np.ndarray
+    couplers: Tensor
     errors: Errors | None
 
 
@@ -43,7 +45,7 @@ class Interferometer(nn.Module):
         super().__init__()
         self._circuit = circuit
         self._losses_db = (coupler_db, crossing_db)
-        self._plans: dict[bool, _Plan] = {}
+        self._plans: dict[tuple[bool, torch.device], _Plan] = {}
         self.errors: Errors | None = None
         """The errors of one made chip, or None for the chip as drawn."""
         roles: list[tuple[Role, np.ndarray]] = [
@@ -63,18 +65,17 @@ class Interferometer(nn.Module):
         if field.shape[-1:] != (inputs,):
             raise InputError(f"Expected fields of shape (..., {inputs}), not {tuple(field.shape)}.")
         batch = field.reshape(-1, inputs).to(torch.complex64)
-        blocks = len(self._plan(False).program.links)
+        blocks = len(self._plan(False, _kernel(batch.device)[1]).program.links)
         saved = blocks * (len(batch) - max(min(inputs, outputs), LANES))
         if saved * _ENTRIES_PER_BLOCK > len(batch) * inputs * outputs:
-            result = batch @ self.matrix().T
+            result = batch @ self.matrix(batch.device).T
         else:
             result = self._sweep(batch, transposed=False)
         return result.reshape(*field.shape[:-1], outputs)
 
-    def matrix(self) -> Tensor:
+    def matrix(self, device: torch.device | None = None) -> Tensor:
         """The (outputs, inputs) transfer matrix, swept from its narrower side."""
         inputs, outputs = len(self._circuit.inputs), len(self._circuit.outputs)
-        device = next((parameter.device for parameter in self.parameters()), None)
         identity = torch.eye(min(inputs, outputs), dtype=torch.complex64, device=device)
         return self._sweep(identity, True) if outputs < inputs else self._sweep(identity, False).T
 
@@ -89,34 +90,46 @@ class Interferometer(nn.Module):
         return replace(self._circuit, phase_rad=phase_rad, heater=heater)
 
     def _sweep(self, fields: Tensor, transposed: bool) -> Tensor:
-        plan = self._plan(transposed)
+        kernel, device = _kernel(fields.device)
+        plan = self._plan(transposed, device)
         angles = plan.fixed_angles
         if len(self.trained):
             phases = torch.cat([group() for group in self.groups]).to(angles)
             angles = angles.index_add(0, plan.trained_slots, phases)
-        return sweep(fields, angles, plan.program, plan.amplitudes, plan.couplers)
+        swept = kernel.apply(
+            fields.to(device), angles, plan.program, plan.amplitudes, plan.couplers
+        )
+        return swept.to(fields.device)
 
-    def _plan(self, transposed: bool) -> _Plan:
-        plan, circuit, errors = self._plans.get(transposed), self._circuit, self.errors
+    def _plan(self, transposed: bool, device: torch.device) -> _Plan:
+        plan, circuit, errors = self._plans.get((transposed, device)), self._circuit, self.errors
         if plan is not None and plan.errors is errors:
             return plan
+        tensor = partial(torch.as_tensor, device=device)
         mixing = circuit.driven if errors is None else circuit.driven | errors.unsettled()
         mixing = mixing & ((circuit.kind == Kind.MZI) | (circuit.kind == Kind.ATTENUATOR))
         if plan is not None and np.array_equal(mixing, plan.program.mixing):
-            program, build = plan.program, partial(replace, plan)
+            program, slots, amplitudes = plan.program, plan.trained_slots, plan.amplitudes
         else:
             program = lower(circuit, mixing, transposed)
-            slots = torch.from_numpy(program.own_slot[self.trained])
-            amplitudes = torch.from_numpy(program.amplitudes(*self._losses_db))
-            build = partial(_Plan, program, slots, amplitudes)
+            slots = tensor(program.own_slot[self.trained])
+            amplitudes = tensor(program.amplitudes(*self._losses_db))
         fixed_rad = circuit.phase_rad.copy()
         fixed_rad[self.trained] = 0
-        self._plans[transposed] = build(
-            fixed_angles=torch.from_numpy(program.fixed_angles(fixed_rad, errors)),
-            couplers=program.couplers(errors),
-            errors=errors,
-        )
-        return self._plans[transposed]
+        angles, couplers = program.fixed_angles(fixed_rad, errors), program.couplers(errors)
+        plan = _Plan(program, slots, amplitudes, tensor(angles), tensor(couplers), errors)
+        self._plans[transposed, device] = plan
+        return plan
+
+
+@cache
+def _kernel(device: torch.device) -> tuple[Any, torch.device]:
+    """The sweep for fields on `device`, and where it runs: without Triton, on the CPU."""
+    if device.type == "cuda" and find_spec("triton"):
+        from hwflow.nn.mesh.gpu_sweep import GpuSweep
+
+        return GpuSweep, device
+    return CpuSweep, torch.device("cpu")
 
 
 class ClementsMesh(Interferometer):

@@ -72,7 +72,7 @@ class Program:
             is_mzi = self.circuit.kind[self.elements] == _MZI
             crossed = np.where(is_mzi[:, None], crossed[:, ::-1], crossed)
         first, second = crossed.T
-        return np.sqrt([1 - first, first, 1 - second, second], dtype=np.float32)
+        return np.sqrt([1 - first, first, 1 - second, second]).astype(np.float32)
 
     def _on_leads(self, values: np.ndarray) -> np.ndarray:
         both = np.broadcast_to(values, self.lead_slots.shape)

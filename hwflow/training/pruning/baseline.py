@@ -37,7 +37,9 @@ class _SparseMatrix(nn.Module):
 def prune_weights(design: Design, task: Task, settings: Prune, sparsity: float) -> dict[str, float]:
     """The accuracy, and the share of phases that come out zero, at one weight sparsity."""
     model = task.network(design)
-    matrices = [_SparseMatrix(stage.mesh.matrix().detach(), sparsity) for stage in model.stages]
+    matrices = [
+        _SparseMatrix(stage.mesh.matrix(task.device).detach(), sparsity) for stage in model.stages
+    ]
     for stage, matrix in zip(model.stages, matrices, strict=True):
         stage.add_module("mesh", matrix)
     fit(model, task, Recipe(settings.epochs, settings.learning_rate), "weight pruning")

@@ -42,7 +42,7 @@ def to_budget(
         # Cuts shrink towards the end, where each phase matters most.
         share = 1 - (1 - done) ** 2
         limits = {
-            name: goal * (1 + 1e-12) if done == 1 else _between(getattr(start, name), goal, share)
+            name: goal if done == 1 else _between(getattr(start, name), goal, share)
             for name, goal in goals.items()
         }
         current = _tune(pruner, _cut(pruner, current, limits), "gradual", limits)
@@ -102,11 +102,13 @@ def _keep_best(
     sensitivity: dict[Phases, Tensor], cost: Callable[[Phases], Tensor], limit: float
 ) -> None:
     """Keep the phases of highest |phase|·sensitivity whose costs sum to at most `limit`."""
-    scores = torch.cat([(group.magnitude() * rms).flatten() for group, rms in sensitivity.items()])
-    costs = torch.cat([cost(group).flatten() for group in sensitivity])
+    scores = torch.cat(
+        [(group.magnitude().cpu() * rms).flatten() for group, rms in sensitivity.items()]
+    )
+    costs = torch.cat([cost(group).flatten().cpu() for group in sensitivity])
     order = scores.argsort(descending=True, stable=True)
     cut = torch.empty_like(scores, dtype=torch.bool)
     cut[order] = costs[order].double().cumsum(0) > limit
     sizes = [group.mask.numel() for group in sensitivity]
     for group, part in zip(sensitivity, cut.split(sizes), strict=True):
-        group.prune(part.view_as(group.mask))
+        group.prune(part.view_as(group.mask).to(group.mask))

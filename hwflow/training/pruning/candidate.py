@@ -58,6 +58,7 @@ class Pruner:
         sensitivity = [
             outcome.sensitivity.get(group.value, group.value * 0) for group in prunable(model)
         ]
+        sensitivity = [rms.detach().cpu() for rms in sensitivity]
         result = Candidate(stage, model.design(), outcome.validation_accuracy, alpha, sensitivity)
         self.tried.append(result)
         log.info(
@@ -70,7 +71,7 @@ class Pruner:
         return result
 
     def finish(self, candidate: Candidate, power_cap_rad: float | None = None) -> Candidate:
-        """The last fine-tuning, after which a heater that came to rest at zero is pruned too."""
+        """The last fine-tuning, with no L1 penalty."""
         settings = self.settings
         recipe = Recipe(settings.final_epochs, settings.learning_rate, power_cap_rad=power_cap_rad)
         if recipe.epochs:

@@ -12,7 +12,11 @@ def champ(pruner: Pruner, unpruned: Candidate) -> Candidate:
     """The last design that stays at or above the accuracy floor."""
     rule = pruner.settings.champ
     floor = unpruned.validation_accuracy - rule.max_accuracy_loss
-    one_shots = [_cut(pruner, unpruned, "one-shot", alpha) for alpha in rule.one_shot_alphas]
+    one_shots = pruner.task.share(
+        lambda task, alpha: _cut(Pruner(task, pruner.settings), unpruned, "one-shot", alpha),
+        rule.one_shot_alphas,
+    )
+    pruner.tried.extend(one_shots)
     passing = [run for run in one_shots if run.validation_accuracy >= floor]
     best = min([unpruned, *passing], key=lambda run: (run.census.phases, -run.validation_accuracy))
     for _ in range(rule.max_steps):

@@ -45,7 +45,7 @@ def _saliency(design: Design, task: Task) -> list[np.ndarray]:
         stage.register_forward_pre_hook(watch)
     totals = [np.zeros(len(circuit.inputs)) for circuit in design.circuits]
     chosen = torch.arange(0, len(train), max(1, len(train) // _SAMPLES))
-    for part in chosen.split(samples_at_once(model)):
+    for part in task.ranks.mine(chosen).split(samples_at_once(model)):
         fields.clear()
         scores = model.classify(task.encoded(model, train)[part])
         labels = torch.from_numpy(train.labels)[part].to(task.device)
@@ -54,4 +54,4 @@ def _saliency(design: Design, task: Task) -> list[np.ndarray]:
             totals, fields, torch.autograd.grad(loss, fields), strict=True
         ):
             total += (grad.conj() * field).real.square().sum(0).numpy(force=True)
-    return totals
+    return [task.ranks.sum(torch.from_numpy(total)).numpy() for total in totals]

@@ -1,4 +1,4 @@
-"""The mesh kernel as a differentiable torch function."""
+"""The numba kernel as a differentiable torch function."""
 
 import math
 from typing import Any
@@ -14,15 +14,9 @@ from hwflow.nn.mesh.lanes import LANES
 from hwflow.nn.mesh.program import Program
 
 
-def sweep(
-    fields: Tensor, angles: Tensor, program: Program, amplitudes: Tensor, couplers: np.ndarray
-) -> Tensor:
-    """Send complex64 (batch, inputs) through `program`, with one angle and amplitude a slot."""
-    result = _Sweep.apply(fields.cpu(), angles.cpu(), program, amplitudes, couplers)
-    return result.to(fields.device)
+class CpuSweep(torch.autograd.Function):
+    """Complex64 (batch, inputs) through a program, with one angle and amplitude a slot."""
 
-
-class _Sweep(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
@@ -30,11 +24,11 @@ class _Sweep(torch.autograd.Function):
         angles: Tensor,
         program: Program,
         amplitudes: Tensor,
-        couplers: np.ndarray,
+        couplers: Tensor,
     ) -> Tensor:
         real, imag = (angles.cos() * amplitudes).numpy(), (angles.sin() * amplitudes).numpy()
         blocks = np.empty((8, len(program.links)), np.float32)
-        cpu_kernel.build_blocks(real, imag, couplers, blocks)
+        cpu_kernel.build_blocks(real, imag, couplers.numpy(), blocks)
         first = 3 * len(program.links) + program.input_rows
         launch = real[first] + 1j * imag[first]
         tiles = _tiles(len(fields), len(program.last_slot))
@@ -43,7 +37,7 @@ class _Sweep(torch.autograd.Function):
         cpu_kernel.sweep(
             np.multiply(_array(fields), launch, order="C"), *wiring, tiles.numpy(), out
         )
-        ctx.saved = (program, wiring, couplers, launch, tiles)
+        ctx.saved = (program, wiring, couplers.numpy(), launch, tiles)
         return torch.from_numpy(out)
 
     @staticmethod

@@ -1,0 +1,68 @@
+"""The reference page of every setting, made from the schemas.
+
+Write it with `python -m hwflow.config.reference > docs/settings.md`.
+"""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
+
+from hwflow.config.flow import Flow
+from hwflow.config.pdk import Pdk
+from hwflow.config.process import Process
+from hwflow.config.schema import Section, section_type
+
+_INTRODUCTION = """# Settings
+
+<!-- Made by `python -m hwflow.config.reference > docs/settings.md`. -->
+
+`hwflow init NAME` writes a copy of a bundled flow or template with these notes as comments. Change
+any key of a flow with `--set a.b=value`. A relative path is relative to the file that holds it.
+"""
+
+
+def describe(field: FieldInfo) -> str:
+    """A field's note on one line, with its choices where it has any."""
+    choices = ", ".join(f"`{choice}`" for choice in _choices(field.annotation))
+    return " ".join((field.description or "").split()) + (f" One of {choices}." if choices else "")
+
+
+def page() -> str:
+    schemas: dict[str, type[Section]] = {"Flow": Flow, "Chip PDK": Pdk, "Mask process": Process}
+    parts = [_INTRODUCTION]
+    for title, schema in schemas.items():
+        rows = "\n".join(_rows(schema, "", {}))
+        parts.append(f"## {title}\n\n| Key | Default | Meaning |\n|---|---|---|\n{rows}\n")
+    return "\n".join(parts)
+
+
+def _choices(annotation: Any) -> list[Any]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for inner in get_args(annotation) for choice in _choices(inner)]
+
+
+def _rows(schema: type[Section], prefix: str, seen: dict[type[Section], str]) -> Iterator[str]:
+    for name, field in schema.model_fields.items():
+        key, section = prefix + name, section_type(field.annotation)
+        default = "required" if field.is_required() else _literal(field.default)
+        note = describe(field).replace("|", r"\|")
+        if section is None:
+            yield f"| `{key}` | {default} | {note} |"
+            continue
+        default = "" if isinstance(field.default, Section) else default
+        is_new = seen.setdefault(section, key) == key
+        yield f"| **`{key}`** | {default} | {note}{'' if is_new else f' As `{seen[section]}`.'} |"
+        if is_new:
+            yield from _rows(section, f"{key}.", seen)
+
+
+def _literal(value: Any) -> str:
+    return f"`{json.dumps(to_jsonable_python(value))}`"
+
+
+if __name__ == "__main__":
+    print(page(), end="")

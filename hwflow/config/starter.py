@@ -1,0 +1,80 @@
+"""Editable, commented copies of the bundled flows and templates."""
+
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hwflow.config.files import bundled, read_yaml
+from hwflow.config.flow import load_flow
+from hwflow.config.pdk import Pdk, load_pdk
+from hwflow.config.process import load_process
+from hwflow.config.reference import describe
+from hwflow.config.schema import Section, did_you_mean
+from hwflow.errors import InputError
+
+_WIDTH = 100
+
+
+def catalogue() -> dict[str, Any]:
+    """What each bundled flow and template is for."""
+    shelves = {"flows": bundled("flows"), "templates": bundled("pdk_templates")}
+    return {
+        shelf: {name: read_yaml(path).get("description", "") for name, path in files.items()}
+        for shelf, files in shelves.items()
+    }
+
+
+def write_copy(name: str, path: Path | None) -> dict[str, Any]:
+    """Write every setting of `name`, each under its note, to a file that does not exist yet."""
+    flows, templates = bundled("flows"), bundled("pdk_templates")
+    path = path or Path(f"my-{name}.yaml")
+    settings: Section
+    if name in flows:
+        flow = load_flow(name)
+        unused = (
+            {"optics"} if not flow.model.has_masks else set() if flow.model.has_mesh else {"mesh"}
+        )
+        settings, omitted = flow, {"name", *unused}
+    elif name in templates:
+        is_chip = {key for key, field in Pdk.model_fields.items() if field.is_required()}
+        load = load_pdk if is_chip <= set(read_yaml(templates[name])) else load_process
+        settings, omitted = load(name), set()
+    else:
+        raise InputError(
+            f"Nothing bundled is named '{name}'. {did_you_mean(name, [*flows, *templates])}"
+        )
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write("\n".join(_lines(settings, omitted, "")).lstrip() + "\n")
+    except FileExistsError:
+        raise InputError(f"{path} exists already. Name another file.") from None
+    return {"file": str(path)}
+
+
+def _lines(section: Section, omitted: set[str], indent: str) -> Iterator[str]:
+    values = section.model_dump(mode="json")
+    for name, field in type(section).model_fields.items():
+        if name in omitted:
+            continue
+        yield from [""] * (not indent)
+        comment = f"{indent}# "
+        yield from textwrap.wrap(
+            describe(field), _WIDTH, initial_indent=comment, subsequent_indent=comment
+        )
+        if isinstance(inner := getattr(section, name), Section):
+            yield f"{indent}{name}:"
+            yield from _lines(inner, omitted, indent + "  ")
+        else:
+            yield textwrap.indent(_entry(name, values[name]), indent)
+
+
+def _entry(name: str, value: Any) -> str:
+    """Lists on one line, and mappings on a line a key."""
+    style = None if isinstance(value, list) else False
+    text = yaml.safe_dump(
+        {name: value}, default_flow_style=style, allow_unicode=True, sort_keys=False
+    )
+    return text.rstrip()

@@ -1,0 +1,91 @@
+"""Whether a step's results still follow from the flow and from the results before them."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from hwflow.config.flow import FILE_KEYS
+from hwflow.config.schema import flatten
+from hwflow.errors import InputError
+from hwflow.flow.catalogue import STEPS, TUNING, before
+from hwflow.flow.context import Inputs
+from hwflow.flow.directory import Record, file_digest
+
+log = logging.getLogger(__name__)
+_MOST_CHANGES_TOLD = 3
+
+
+def settings_of(inputs: Inputs, step: str) -> dict[str, Any]:
+    """The values that `step` depends on, by dotted key."""
+    flow = inputs.flow
+    values = flow.model_dump(mode="json", exclude={"pdk", "process"})
+    # Where the data lies does not matter, as its fingerprint is compared.
+    del values["data"]["source"]
+    for key, is_used in {"pdk": flow.model.has_mesh, "process": flow.model.has_masks}.items():
+        if is_used or inputs.run.record("import"):
+            template = getattr(inputs, key)
+            values[key] = template.model_dump(mode="json", exclude={"description"})
+    wanted = tuple(f"{key}." for key in STEPS[step].settings)
+    settings = {key: value for key, value in flatten(values) if f"{key}.".startswith(wanted)}
+    files = {key: Path(settings[key]) for key in FILE_KEYS if settings.get(key)}
+    return settings | {key: file_digest(path)[:12] for key, path in files.items() if path.is_file()}
+
+
+def why_run_again(inputs: Inputs, step: str, record: Record) -> str | None:
+    """The reason that `step` cannot be skipped, if there is one."""
+    digests = inputs.run.digests()
+    if reason := _changed_settings(inputs, step, record) or _changed_inputs(step, record, digests):
+        return reason
+    if record.data and record.data != inputs.dataset.fingerprint:
+        return "the data changed"
+    if record.failed:
+        return "it failed a check"
+    return "its files were changed" if digests[step] != record.digest else None
+
+
+def retire_stale(inputs: Inputs, digests: dict[str, str], after: str | None = None) -> None:
+    """Supersede each step whose inputs are not `digests` or, past `after`, whose settings differ."""
+    for step in STEPS:
+        is_later = after in [earlier.name for earlier in before(step)]
+        if (record := inputs.run.record(step)) and (is_later or after is None):
+            reason = _changed_inputs(step, record, digests)
+            if reason := reason or (is_later and _changed_settings(inputs, step, record)):
+                retire(inputs, step, reason)
+                digests = {name: value for name, value in digests.items() if name != step}
+
+
+def retire(inputs: Inputs, step: str, reason: str) -> None:
+    if inputs.run.record(step):
+        log.info("%s: out of date, as %s. Moved to superseded/.", step, reason)
+        inputs.run.supersede(step)
+
+
+def refuse_changes_to_earlier_steps(inputs: Inputs, step: str) -> None:
+    """One step cannot honour a setting that only an earlier one reads."""
+    own = settings_of(inputs, step)
+    for earlier in before(step):
+        if earlier.makes_design and (record := inputs.run.record(earlier.name)):
+            changed = _differences(record.settings, settings_of(inputs, earlier.name))
+            if keys := [k for k in changed if k not in own and not k.startswith(("pdk.", *TUNING))]:
+                raise InputError(
+                    f"{keys[0]} belongs to {earlier.name}, which ran with "
+                    f"{record.settings.get(keys[0])}. Use hwflow run to redo the steps from there."
+                )
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    return [key for key in new | old if old.get(key) != new.get(key)]
+
+
+def _changed_settings(inputs: Inputs, step: str, record: Record) -> str:
+    old, new = record.settings, settings_of(inputs, step)
+    told = [
+        f"{key} changed from {old.get(key)} to {new.get(key)}" for key in _differences(old, new)
+    ]
+    more = len(told) - _MOST_CHANGES_TOLD
+    return ", ".join(told[:_MOST_CHANGES_TOLD]) + (f" and {more} more changed" if more > 0 else "")
+
+
+def _changed_inputs(step: str, record: Record, digests: dict[str, str]) -> str:
+    changed = _differences(record.inputs, STEPS[step].among(digests))
+    return f"the results of {changed[0]} changed" if changed else ""
