@@ -1,0 +1,1 @@
+"""Read the written files back, and find out what they would do once made."""

@@ -1,0 +1,47 @@
+"""The classifier that the written files define, and how it does on a test set."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hwflow.data import Split
+from hwflow.design.electronics import Electronics
+from hwflow.nn.features import encode
+from hwflow.nn.network import remodulate
+from hwflow.verify.transfer import Transfer
+
+SAMPLES_AT_ONCE = 2048
+
+
+@torch.no_grad()
+def front_end(
+    split: Split, electronics: Electronics, masks: nn.Module | None, device: torch.device
+) -> Tensor:
+    """The fields that enter the first mesh or, where there is none, the class scores."""
+    parts = []
+    for samples in torch.from_numpy(split.samples).split(SAMPLES_AT_ONCE):
+        values = encode(samples, electronics.features) if electronics.features else samples
+        parts.append(masks.to(device)(values.to(device)).cpu() if masks else values)
+    return torch.cat(parts)
+
+
+def scores(values: Tensor, matrices: Sequence[np.ndarray], gains: Sequence[float]) -> Tensor:
+    """Pass fields through each layer and its detectors."""
+    for index, (matrix, gain) in enumerate(zip(matrices, gains, strict=True)):
+        field = (remodulate(values) if index else values).to(torch.complex128)
+        values = (field @ torch.from_numpy(gain * matrix).T).abs().square()
+    return values
+
+
+def evenly_lossy(layer: Transfer) -> np.ndarray:
+    """The lossless matrix, dimmed to the mean power that the written gain makes up for."""
+    return layer.lossless * np.linalg.norm(layer.lossy) / (np.linalg.norm(layer.lossless) or 1)
+
+
+def confusion(class_scores: Tensor, labels: np.ndarray) -> np.ndarray:
+    """Counts of samples, by (true class, predicted class)."""
+    classes = class_scores.shape[1]
+    cells = labels * classes + class_scores.argmax(1).numpy()
+    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)

@@ -1,0 +1,151 @@
+"""Every check that needs only the written files and the PDK."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from hwflow.config.pdk import Pdk
+from hwflow.verify import rules
+from hwflow.verify.device_checks import check_devices
+from hwflow.verify.devices import ROUNDING_NM, Devices, Role, Silicon, find_devices, split_silicon
+from hwflow.verify.drive import check_rows, check_voltages
+from hwflow.verify.faults import Check, Fault, Findings, Rule, to_nm
+from hwflow.verify.gds import Drawing, UnreadableLayoutError, read_drawing
+from hwflow.verify.heaters import Heaters, find_heaters
+from hwflow.verify.nets import extract_wiring
+from hwflow.verify.routes import Routes, trace
+from hwflow.verify.shapes import Shapes, merge_touching
+from hwflow.verify.tables import PortMap, read_drive_table, read_port_map
+
+UNREADABLE = Rule(Check.FILE, "unreadable layout")
+PORT_MAP, NO_PORT = Rule(Check.TABLE, "port map"), Rule(Check.BREAK, "missing port")
+_DRAWN = ("silicon", "heater", "metal", "pad_opening", "grating_etch", "text")
+
+
+@dataclass(frozen=True, eq=False)
+class Extraction:
+    """The optical circuit that the polygons make."""
+
+    routes: Routes
+    heaters: Heaters
+    ports: dict[tuple[str, int, int], int]
+    """The port of each ("input" or "output", layer, index)."""
+
+
+def check_layout(gds: Path, pdk: Pdk, core_only: bool = False) -> list[Fault]:
+    """Check design rules, nets and guides, against heaters.csv and ports.csv beside `gds`."""
+    found = Findings()
+    extract(gds, pdk, core_only, found)
+    return found.faults
+
+
+def extract(gds: Path, pdk: Pdk, core_only: bool, found: Findings) -> Extraction | None:
+    """Read a chip and add its faults to `found`. None if the layout cannot be read at all."""
+    table = read_drive_table(gds.with_name("heaters.csv"))
+    port_map = read_port_map(gds.with_name("ports.csv"))
+    try:
+        drawing = read_drawing(gds)
+    except UnreadableLayoutError as error:
+        found.add(UNREADABLE, str(error))
+        return None
+    layers = {name: drawing.shapes(getattr(pdk.layers, name)) for name in _DRAWN}
+    labels, devices = drawing.labels(pdk.layers.text), find_devices(drawing, pdk)
+    if port_map.names and not labels:
+        message = "layer {}/{} has none of the texts that name ports and mark devices"
+        found.add(UNREADABLE, message.format(*pdk.layers.text) + ". Is this the layout's PDK?")
+        return None
+    silicon = split_silicon(layers["silicon"], devices, to_nm(pdk.waveguide.width_um))
+    check_devices(devices, silicon, layers["grating_etch"], pdk, found)
+    points = _port_points(port_map, labels, found)
+    routes = trace(silicon, devices, points if core_only else points[:0], pdk, found)
+    ports = _ports(port_map, points, routes, found)
+    heaters = find_heaters(merge_touching(layers["heater"]), routes, table, pdk, found)
+    _check_wiring(layers, labels, heaters, pdk, core_only, found)
+    _check_rules(drawing, layers, silicon, devices, pdk, found)
+    if not core_only:
+        rules.check_die(drawing.shapes(pdk.layers.floorplan).region(), layers, pdk, found)
+    return Extraction(routes, heaters, ports)
+
+
+def _port_points(port_map: PortMap, labels: dict[str, np.ndarray], found: Findings) -> np.ndarray:
+    """Where the layout's own texts put the listed ports."""
+    points = port_map.points.copy()
+    for row, name in enumerate(port_map.names):
+        if name not in labels or np.abs(labels[name] - points[row]).max() > ROUNDING_NM:
+            found.add(PORT_MAP, f"the layout has no {name} where ports.csv puts it", points[row])
+        points[row] = labels.get(name, points[row])
+    return points
+
+
+def _ports(
+    port_map: PortMap, points: np.ndarray, routes: Routes, found: Findings
+) -> dict[tuple[str, int, int], int]:
+    outer = np.flatnonzero(np.isin(routes.role, [Role.GRATING, Role.OPEN_END]))
+    nearest = KDTree(routes.position[outer]).query(points, distance_upper_bound=ROUNDING_NM)[1]
+    port = np.append(outer, -1)[nearest]
+    for row in np.flatnonzero(port < 0):
+        found.add(NO_PORT, f"there is no grating at {port_map.names[row]}", points[row])
+    unlisted = routes.position[np.setdiff1d(outer, port)]
+    found.everywhere(PORT_MAP, "this grating has no row in ports.csv", unlisted)
+    return {place: int(port[row]) for place, row in port_map.place.items()}
+
+
+def _check_wiring(
+    layers: dict[str, Shapes],
+    labels: dict[str, np.ndarray],
+    heaters: Heaters,
+    pdk: Pdk,
+    core_only: bool,
+    found: Findings,
+) -> None:
+    wiring = None
+    if not core_only:
+        metal, film = layers["metal"].region().merged(), heaters.bodies.region()
+        openings = layers["pad_opening"] if pdk.layers.pad_opening else None
+        wiring = extract_wiring(metal, openings, labels, heaters, pdk, found)
+        rules.check_overlaps(metal, film & metal, layers["pad_opening"].region(), pdk, found)
+    check_rows(heaters.table, pdk, found)
+    # After any of these, the network is not the one that the table was solved for.
+    if not {Check.SHORT, Check.OPEN, Check.TABLE} & {fault.rule.check for fault in found.faults}:
+        check_voltages(heaters, wiring, pdk, found)
+
+
+def _check_rules(
+    drawing: Drawing,
+    layers: dict[str, Shapes],
+    silicon: Silicon,
+    devices: Devices,
+    pdk: Pdk,
+    found: Findings,
+) -> None:
+    # A foundry's cell follows the foundry's own rules, and has been compared with its source.
+    black_boxes = [role for role in Role if role.key in dict(pdk.devices) and role.of(pdk).gds]
+    is_waived = np.isin(devices.role[silicon.owner], black_boxes)
+    waived = np.hstack([np.zeros(len(silicon.guides), bool), is_waived])
+    limits = pdk.rules
+    for name, shapes, limits_um, skipped in (
+        (
+            "silicon",
+            silicon.guides + silicon.parts,
+            (limits.silicon_width_um, limits.silicon_space_um),
+            waived,
+        ),
+        ("heater", layers["heater"], (limits.heater_width_um, limits.heater_space_um), None),
+        ("metal", layers["metal"], (limits.metal_width_um, limits.metal_space_um), None),
+        (
+            "opening",
+            layers["pad_opening"],
+            (limits.opening_width_um, limits.opening_space_um),
+            None,
+        ),
+    ):
+        rules.check_width_and_space(name, shapes, limits_um, found, skipped)
+    gratings = devices.boxes[devices.role == Role.GRATING]
+    rules.check_apart("metal over grating", layers["metal"], gratings, "it blocks the fibre", found)
+    for name in ("text", "grating_etch"):
+        rules.check_apart(
+            "etched guide", layers[name], silicon.guides, f"layers.{name} lies on it", found
+        )
+    rules.check_grid(drawing, found)

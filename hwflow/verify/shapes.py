@@ -1,0 +1,247 @@
+"""The polygons of a layer as a few outlines placed many times, and which of them meet.
+
+A chip repeats a few hundred outlines up to millions of times. Every measurement here is made
+once for each distinct outline or arrangement, whatever cells the file happens to use.
+Coordinates are integer nanometres.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import klayout.db as db
+import numpy as np
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+SMALL_BOX_NM = 300_000
+MIN_BOX_FILL = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A polygon whose bounding box starts at the origin."""
+
+    polygon: db.Polygon
+
+    @cached_property
+    def geometry(self) -> shapely.Geometry:
+        geometry = to_shapely(self.polygon)
+        shapely.prepare(geometry)
+        return geometry
+
+    @cached_property
+    def cover(self) -> np.ndarray:
+        """Boxes that hold it. One box round a long winding trace would hold half the chip."""
+        return np.array(list(_cover(self.geometry)))
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes:
+    """Shape k is `outlines[outline[k]]` moved to `at[k]`."""
+
+    outlines: Sequence[Outline]
+    outline: np.ndarray
+    at: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.outline)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Shapes":
+        return replace(self, outline=self.outline[chosen], at=self.at[chosen])
+
+    def __add__(self, other: "Shapes") -> "Shapes":
+        outline = np.concatenate([self.outline, other.outline + len(self.outlines)])
+        return Shapes([*self.outlines, *other.outlines], outline, np.vstack([self.at, other.at]))
+
+    @cached_property
+    def unplaced(self) -> np.ndarray:
+        """The geometry of each outline."""
+        return np.array([outline.geometry for outline in self.outlines], object)
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """Left, bottom, right and top of each shape."""
+        return shapely.bounds(self.unplaced)[self.outline] + np.tile(self.at, 2)
+
+    @cached_property
+    def _index(self) -> tuple[shapely.STRtree, np.ndarray]:
+        boxes, owner = self._boxes()
+        return shapely.STRtree(shapely.box(*boxes.T)), owner
+
+    def _boxes(self) -> tuple[np.ndarray, np.ndarray]:
+        covers = [outline.cover for outline in self.outlines]
+        sizes = np.array([len(cover) for cover in covers], int)
+        owner = np.repeat(np.arange(len(self)), sizes[self.outline])
+        within = np.arange(len(owner)) - np.searchsorted(owner, owner)
+        row = (np.cumsum(sizes) - sizes)[self.outline[owner]] + within
+        return np.vstack([np.empty((0, 4)), *covers])[row] + np.tile(self.at[owner], 2), owner
+
+    def geometries(self) -> np.ndarray:
+        """Every shape where it lies."""
+        return _moved(self.unplaced[self.outline], self.at)
+
+    def polygons(self) -> list[db.Polygon]:
+        """Every shape where it lies, for KLayout."""
+        places = zip(self.outline.tolist(), self.at.tolist(), strict=True)
+        return [self.outlines[k].polygon.moved(x, y) for k, (x, y) in places]
+
+    def region(self) -> db.Region:
+        return db.Region(self.polygons())
+
+    def centres(self) -> np.ndarray:
+        """The middle of each shape's bounding box."""
+        return (self.bounds[:, :2] + self.bounds[:, 2:]) / 2
+
+    def locate(self, points: np.ndarray, reach_nm: int = 1) -> np.ndarray:
+        """A shape under each point, or -1."""
+        dot = Shapes([Outline(db.Polygon(db.Box(0, 0, 1, 1)))], np.zeros(len(points), int), points)
+        pairs = meeting(dot, self, reach_nm)
+        found = np.full(len(points), -1)
+        found[pairs.first] = pairs.second
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Shapes `first[k]` and `second[k]` lie as `a[case[k]]` and `b[case[k]]` do.
+
+    A case is drawn with the first shape at the origin.
+    """
+
+    first: np.ndarray
+    second: np.ndarray
+    case: np.ndarray
+    a: np.ndarray
+    b: np.ndarray
+
+    def __getitem__(self, chosen: np.ndarray) -> "Pairs":
+        kept, case = np.unique(self.case[chosen], return_inverse=True)
+        return Pairs(self.first[chosen], self.second[chosen], case, self.a[kept], self.b[kept])
+
+    @cached_property
+    def _shared(self) -> np.ndarray:
+        return shapely.intersection(self.a, self.b)
+
+    def renumbered(self, numbers: np.ndarray) -> "Pairs":
+        """The same pairs, with shape k of the first set now called `numbers[k]`."""
+        return replace(self, first=numbers[self.first])
+
+    def shared_area(self) -> np.ndarray:
+        return shapely.area(self._shared)[self.case]
+
+    def shared_length(self) -> np.ndarray:
+        """The length of the edge along which two shapes abut."""
+        return shapely.length(self._shared)[self.case]
+
+    def shared_centre(self, first: Shapes) -> np.ndarray:
+        """The middle of what two touching shapes share."""
+        centres = shapely.get_coordinates(shapely.centroid(self._shared))
+        return centres[self.case] + first.at[self.first]
+
+
+def place(polygons: Iterable[tuple[db.Polygon, np.ndarray]]) -> Shapes:
+    """Shapes from polygons, each with the offsets of its copies."""
+    numbers: dict[db.Polygon, int] = {}
+    outline, at = [np.empty(0, int)], [np.empty((0, 2), int)]
+    for polygon, offsets in polygons:
+        corner = polygon.bbox().p1
+        number = numbers.setdefault(polygon.moved(-corner.x, -corner.y), len(numbers))
+        outline.append(np.full(len(offsets), number))
+        at.append(offsets + np.array([corner.x, corner.y]))
+    return Shapes([Outline(polygon) for polygon in numbers], np.hstack(outline), np.vstack(at))
+
+
+def from_region(region: db.Region) -> Shapes:
+    return place((polygon, np.zeros((1, 2), int)) for polygon in region.each_merged())
+
+
+def merge_touching(shapes: Shapes) -> Shapes:
+    """One shape for each connected body."""
+    pairs, touches = meeting(shapes), np.zeros(len(shapes), bool)
+    touches[pairs.first] = touches[pairs.second] = True
+    return shapes[~touches] + from_region(shapes[touches].region())
+
+
+def meeting(first: Shapes, second: Shapes | None = None, reach_nm: int = 0) -> Pairs:
+    """The pairs no more than `reach_nm` apart; within `first` alone, each pair once."""
+    other = first if second is None else second
+    tree, tree_owner = other._index
+    boxes, owner = first._boxes()
+    probe, hit = tree.query(shapely.box(*(boxes + reach_nm * np.array([-1, -1, 1, 1])).T))
+    i, j = np.divmod(np.unique(owner[probe] * len(other) + tree_owner[hit]), max(len(other), 1))
+    if second is None:
+        i, j = i[i < j], j[i < j]
+    offset = other.at[j] - first.at[i]
+    example, case = distinct(fingerprint(first.outline[i], other.outline[j], *offset.T))
+    a = first.unplaced[first.outline[i[example]]]
+    b = _moved(other.unplaced[other.outline[j[example]]], offset[example])
+    near = shapely.dwithin(a, b, reach_nm) if reach_nm else shapely.intersects(a, b)
+    return Pairs(i, j, case, a, b)[near[case]]
+
+
+def fingerprint(*columns: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each row of integers (SplitMix64's mixer). Sums of them identify sets."""
+    state = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        state = state + column.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+        state = (state ^ (state >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+        state = (state ^ (state >> 27)) * np.uint64(0x94D049BB133111EB)
+        state ^= state >> 31
+    return state
+
+
+def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An example of each distinct key, and which example stands for each key."""
+    _, example, case = np.unique(keys, return_index=True, return_inverse=True)
+    return example, case
+
+
+def components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Number the connected groups of `count` things, given the pairs that are joined."""
+    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
+    return connected_components(links, directed=False)[1]
+
+
+class Groups:
+    """The positions that hold each label, without a scan of all labels for each."""
+
+    def __init__(self, labels: np.ndarray) -> None:
+        self._order = np.argsort(labels, kind="stable")
+        self._sorted = labels[self._order].astype(int)
+
+    def __getitem__(self, label: int) -> np.ndarray:
+        start, stop = np.searchsorted(self._sorted, [int(label), int(label) + 1])
+        return self._order[start:stop]
+
+
+def to_shapely(polygon: db.Polygon) -> shapely.Geometry:
+    contours = [polygon.each_point_hull(), *map(polygon.each_point_hole, range(polygon.holes()))]
+    hull, *holes = (np.array([(point.x, point.y) for point in points]) for points in contours)
+    # GDS has no holes: it draws a ring with a slit, which is not a valid polygon to GEOS.
+    return shapely.make_valid(
+        shapely.Polygon(hull, holes), method="structure", keep_collapsed=False
+    )
+
+
+def _moved(geometries: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    shift = np.repeat(offsets, shapely.get_num_coordinates(geometries), axis=0)
+    return shapely.transform(geometries, lambda points: points + shift)
+
+
+def _cover(geometry: shapely.Geometry) -> Iterator[tuple[float, float, float, float]]:
+    left, bottom, right, top = geometry.bounds
+    width, height = right - left, top - bottom
+    if min(width, height) <= SMALL_BOX_NM or geometry.area >= MIN_BOX_FILL * width * height:
+        yield left, bottom, right, top
+        return
+    x, y = (left + right) / 2, (bottom + top) / 2
+    for quarter in (
+        (left, bottom, x, y),
+        (x, bottom, right, y),
+        (left, y, x, top),
+        (x, y, right, top),
+    ):
+        for part in shapely.get_parts(shapely.clip_by_rect(geometry, *quarter)):
+            yield from _cover(part)

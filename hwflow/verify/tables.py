@@ -1,0 +1,71 @@
+"""The port map and the drive table, as they were written or as a spreadsheet saved them again."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from hwflow.data.table import Table, read_table
+from hwflow.errors import InputError
+from hwflow.verify.faults import NM_PER_UM
+
+MAX_COORDINATE_UM = 2e6
+_QUANTITIES = ("resistance_ohm", "phase_rad", "power_mw", "current_ma", "voltage_v")
+
+
+@dataclass(frozen=True, eq=False)
+class PortMap:
+    names: list[str]
+    points: np.ndarray
+    place: dict[tuple[str, int, int], int]
+    """The row of each ("input" or "output", layer, index)."""
+
+
+@dataclass(frozen=True, eq=False)
+class DriveTable:
+    names: list[str]
+    pads: list[str]
+    points: np.ndarray
+    resistance_ohm: np.ndarray
+    phase_rad: np.ndarray
+    power_mw: np.ndarray
+    current_ma: np.ndarray
+    voltage_v: np.ndarray
+
+
+def read_port_map(path: Path) -> PortMap:
+    if (table := _read(path)) is None:
+        return PortMap([], np.empty((0, 2), int), {})
+    roles = table.texts(table.column("role"))
+    rows = [row for row, role in enumerate(roles) if role in ("input", "output")]
+    used = replace(table, rows=[table.rows[r] for r in rows], lines=[table.lines[r] for r in rows])
+    numbers = used.numbers(map(table.column, ("layer", "index"))).astype(int).tolist()
+    place = {
+        (roles[row], layer, index): row for row, (layer, index) in zip(rows, numbers, strict=True)
+    }
+    return PortMap(table.texts(table.column("name")), _points(table), place)
+
+
+def read_drive_table(path: Path) -> DriveTable:
+    if (table := _read(path)) is None:
+        return DriveTable([], [], np.empty((0, 2), int), *np.empty((len(_QUANTITIES), 0)))
+    pad = table.column("pad")
+    return DriveTable(
+        table.texts(table.column("name")),
+        [row[pad].strip() for row in table.rows],
+        _points(table),
+        *table.numbers(map(table.column, _QUANTITIES)).T,
+    )
+
+
+def _read(path: Path) -> Table | None:
+    """None for a table of headings alone, as a chip with no heaters or no ports has."""
+    if not path.is_file():
+        raise InputError(f"{path} is missing. Write it again with hwflow export-gds.")
+    is_bare = len(path.read_bytes().strip().splitlines()) < 2
+    return None if is_bare else read_table(path, headings=("name",))
+
+
+def _points(table: Table) -> np.ndarray:
+    points_um = table.numbers(map(table.column, ("x_um", "y_um")))
+    return np.rint(points_um.clip(-MAX_COORDINATE_UM, MAX_COORDINATE_UM) * NM_PER_UM).astype(int)
