@@ -25,7 +25,7 @@ class PlateErrors(Section):
     """Shift across the beam, along x and along y."""
     axial_um: NonNegativeFloat = 0.0
     """Shift along the beam."""
-    depth: float = Field(0.0, ge=0, lt=1)
+    depth: float = Field(default=0.0, ge=0, lt=1)
     """Error of the relief's depth, as a share of it."""
 
 
@@ -34,11 +34,11 @@ class Optics(Section):
 
     size: Side | tuple[Side, Side] = 64
     """Pixels along a side of each mask, or [rows, columns]."""
-    layers: int = Field(3, ge=1, le=MAX_LAYERS)
+    layers: int = Field(default=3, ge=1, le=MAX_LAYERS)
     """Number of masks."""
     wavelength_um: PositiveFloat = 0.532
     """Wavelength in vacuum."""
-    pitch_um: PositiveFloat = Field(8.0, le=1e5)
+    pitch_um: PositiveFloat = Field(default=8.0, le=1e5)
     """Side of a pixel."""
     spacing_um: Gap | tuple[Gap, ...] = 3000.0
     """Distance between planes: one value, or one for each gap from the input to the detector."""
@@ -46,6 +46,9 @@ class Optics(Section):
     """Samples along a pixel's side in training. At 1 a pixel is a point; above, a flat square."""
     initial_phase_rad: NonNegativeFloat = 0.1
     """Standard deviation of the phases before training. β-Lasso needs them near zero."""
+    initial_lenslets: Side | None = None
+    """Start the first mask as an array of lenses this many pixels wide, focused on the detector,
+    which then sees the spectrum of each patch of the image. Each tile's array is offset."""
     encoding: Literal["amplitude", "phase"] = "amplitude"
     """What a grey value sets in the input field."""
     phase_range_rad: PositiveFloat = math.pi
@@ -107,13 +110,13 @@ class Optics(Section):
 class Quantize(Section):
     """The heights that a mask may take, and the fine-tuning that fits the network to them."""
 
-    levels: int = Field(8, ge=2, le=MAX_LEVELS)
+    levels: int = Field(default=8, ge=2, le=MAX_LEVELS)
     """Number of evenly spaced levels over one wave of delay."""
     heights_um: tuple[NonNegativeFloat, ...] | None = Field(
-        None, min_length=2, max_length=MAX_LEVELS
+        default=None, min_length=2, max_length=MAX_LEVELS
     )
     """Measured heights of uneven levels above the lowest, rising from 0. Replaces `levels`."""
-    epochs: int = Field(0, ge=0, le=10_000)
+    epochs: int = Field(default=0, ge=0, le=10_000)
     """Epochs of fine-tuning with rounded phases. With 0, phases are only rounded."""
     learning_rate: PositiveFloat = 0.01
     """Adam's learning rate in that fine-tuning."""
@@ -135,7 +138,7 @@ class Quantize(Section):
 class MaskExport(Section):
     """How the masks are written."""
 
-    formats: tuple[MaskFormat, ...] = Field(("png",), min_length=1)
+    formats: tuple[MaskFormat, ...] = Field(default=("png",), min_length=1)
     """What `export-masks` writes."""
     scheme: Literal["auto", "binary", "levels"] = "auto"
     """masks.gds holds n etch masks for 2ⁿ levels, or a layer a level; auto prefers the first."""
@@ -163,5 +166,5 @@ class MaskSweep(Section):
     """Bounds of each mask's shift along the beam, as shares of the shortest gap."""
     depth: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = (0.05, 0.15)
     """Bounds of each relief's error of depth, as shares of that depth."""
-    trials: int = Field(20, ge=2, le=1_000_000)
+    trials: int = Field(default=20, ge=2, le=1_000_000)
     """Trials at each bound."""

@@ -110,7 +110,10 @@ def initial_free_space(
     if len(input_shape) != 2:
         raise InputError("Phase masks need images, and this data is a table. Use model.kind: mesh.")
     phase_rad = rng.normal(0, optics.initial_phase_rad, (optics.layers, *optics.shape))
-    stack = (optics, Plate.made_by(process, optics.wavelength_um), phase_rad)
+    plate = Plate.made_by(process, optics.wavelength_um)
+    if optics.initial_lenslets:
+        phase_rad[0] += _lenslets(optics, plate, optics.initial_lenslets)
+    stack = (optics, plate, phase_rad)
     pixels = math.prod(optics.shape) // optics.binning**2
     if classes is None:
         if optics.readout != "hybrid":
@@ -143,6 +146,19 @@ def imported_free_space(phase_rad: np.ndarray, optics: Optics, process: Process)
     optics = validate(Optics, optics.model_dump() | changes, "model.optics with these masks")
     blank = initial_free_space(optics, process, optics.shape, None, np.random.default_rng(0))
     return replace(blank, phase_rad=phase_rad)
+
+
+def _lenslets(optics: Optics, plate: Plate, width: int) -> np.ndarray:
+    """The delay of paraxial lenses. The offsets make the patches of different tiles overlap."""
+    behind = plate.gaps(optics.gaps_um)[1:]
+    focus_um = sum(thickness_um / index for gap in behind for thickness_um, index in gap)
+    tiles, squares = optics.input_tiles, []
+    for side in optics.shape:
+        tile, place = np.divmod(np.arange(side), side // tiles)
+        squares.append(
+            (((place + width * tile // tiles) % width - width // 2) * optics.pitch_um) ** 2
+        )
+    return -np.pi * np.add.outer(*squares) / (optics.wavelength_um * focus_um)
 
 
 def _place_detectors(optics: Optics, count: int) -> np.ndarray:

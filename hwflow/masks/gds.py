@@ -90,7 +90,8 @@ def write_mask_set(free_space: FreeSpace, settings: MaskExport, folder: Path) ->
                 cell.add(*_marks(frame, relief.number, mask.layer, others, tone, grid_um))
             writer.write(cell)
             depth = note(layer=mask.layer, depth_um=mask.depth_um)
-            plate.add(gdstk.Reference(name), gdstk.Label(depth, corner / 2, layer=NOTES_LAYER))
+            plate.add(gdstk.Reference(name))  # type: ignore[arg-type]
+            plate.add(gdstk.Label(depth, corner / 2, layer=NOTES_LAYER))
             sheet.append(_sheet_row(relief.number, name, mask, tone, settings.mirror))
         writer.write(plate)
         turn = {"rotation": math.pi, "x_reflection": True} if settings.mirror else {}

@@ -48,8 +48,8 @@ def _read_bitmap(path: Path) -> list[Reading]:
         text = image.info.get("Description") or image.getexif().get(TIFF_DESCRIPTION, "")
         greys = np.asarray(image)
     note = _parse(text)
-    curve = (np.array(note[key].split(","), float) for key in ("greys", "heights_um"))
-    return [_reading(note, float(note["pitch_um"]), np.interp(greys, *curve))]
+    known, heights_um = (np.array(note[key].split(","), float) for key in ("greys", "heights_um"))
+    return [_reading(note, float(note["pitch_um"]), np.interp(greys, known, heights_um))]
 
 
 def _read_layout(path: Path) -> list[Reading]:

@@ -145,3 +145,11 @@ def test_many_images_go_through_one_matrix_with_the_same_result():
     few, many = ReliefNet(made, 2, images=5), ReliefNet(made, 2, images=1000)
     torch.testing.assert_close(many(IMAGES), few(IMAGES), atol=1e-5, rtol=0)
     assert many._matrix is not None and few._matrix is None
+
+
+@torch.no_grad()
+def test_lenslets_focus_a_flat_image_into_one_spot_each():
+    geometry = {"size": 32, "layers": 1, "pitch_um": 32, "spacing_um": (600, 15400)}
+    made = stack(initial_phase_rad=0, initial_lenslets=8, **geometry)
+    light = FreeSpaceNet(made).detector_field(torch.ones(1, 8, 8))[0].abs() ** 2
+    assert light[4::8, 4::8].sum() > 0.7 * light.sum()

@@ -17,8 +17,8 @@ WIDTH = 8
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _FUSED = ("contract", "nsz")
 
-inner = njit(error_model="numpy", fastmath=True, _nrt=False, no_cpython_wrapper=True)
-"""Compiles a loop that only compiled code calls, and that allocates nothing."""
+inner = njit(error_model="numpy", fastmath=True)
+"""Compiles the loops round `@simd` calls, with no check for division by zero."""
 
 
 @dataclass(frozen=True)
