@@ -118,7 +118,7 @@ class Quantize(Section):
     """Measured heights of uneven levels above the lowest, rising from 0. Replaces `levels`."""
     epochs: int = Field(default=0, ge=0, le=10_000)
     """Epochs of fine-tuning with rounded phases. With 0, phases are only rounded."""
-    learning_rate: PositiveFloat = 0.01
+    learning_rate: PositiveFloat = 0.02
     """Adam's learning rate in that fine-tuning."""
     oversample: Oversample | None = None
     """Replaces `model.optics.oversample` from here on, so that only fine-tuning pays for it."""

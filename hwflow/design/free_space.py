@@ -60,7 +60,7 @@ class FreeSpace:
 
     def rounded(self, levels_rad: np.ndarray) -> "FreeSpace":
         """The same stack with each pixel at the nearest of `levels_rad`."""
-        phase_rad = levels_rad[nearest_level(self.phase_rad, levels_rad)]
+        phase_rad = neighbouring_levels(self.phase_rad, levels_rad)[0]
         return replace(self, phase_rad=phase_rad, levels_rad=levels_rad)
 
     def electronics(self) -> dict[str, Any]:
@@ -92,11 +92,20 @@ class FreeSpace:
         )
 
 
-def nearest_level(phase_rad: np.ndarray, levels_rad: np.ndarray) -> np.ndarray:
-    """The index of the level nearest to each phase, round the circle. One level must be zero."""
-    order = np.argsort(levels_rad % math.tau, kind="stable")
-    circle = np.append(levels_rad[order] % math.tau, math.tau)
-    return order[np.searchsorted((circle[1:] + circle[:-1]) / 2, phase_rad % math.tau) % len(order)]
+def neighbouring_levels(
+    phase_rad: np.ndarray, levels_rad: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The levels on either side of each phase, round the circle. One level must be zero.
+
+    Returns the nearer, the further, and the signed angle from the first to the second.
+    """
+    ordered = levels_rad[np.argsort(levels_rad % math.tau, kind="stable")]
+    circle, wrapped = np.append(ordered % math.tau, math.tau), phase_rad % math.tau
+    below = np.searchsorted(circle[:-1], wrapped, "right") - 1
+    span_rad = np.diff(circle)[below]
+    is_high = wrapped - circle[below] > span_rad / 2
+    nearer, further = (ordered[(below + up) % len(ordered)] for up in (is_high, ~is_high))
+    return nearer, further, np.where(is_high, -span_rad, span_rad)
 
 
 def initial_free_space(

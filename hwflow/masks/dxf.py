@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from hwflow.masks.gds import NOTES_LAYER, level_masks
+from hwflow.masks.gds import NOTES_LAYER, layout_notes, level_masks
 from hwflow.masks.polygons import polygons
-from hwflow.masks.relief import Relief, note
+from hwflow.masks.relief import Relief
 
 
 def write_dxf(relief: Relief, mirror: bool, path: Path) -> None:
@@ -19,8 +19,7 @@ def _drawing(relief: Relief, mirror: bool) -> Iterator[str]:
     corner = complex(width, height)
     yield "0\nSECTION\n2\nHEADER\n9\n$ACADVER\n1\nAC1009\n0\nENDSEC\n0\nSECTION\n2\nENTITIES\n"
     yield _polyline([0j, width, corner, height * 1j], NOTES_LAYER)
-    notes = [relief.note(top_um=relief.top_um, tone="etch", mirror=mirror)]
-    for text in notes + [note(layer=mask.layer, depth_um=mask.depth_um) for mask in masks]:
+    for text in layout_notes(relief, masks, "etch", mirror):
         yield f"0\nTEXT\n8\n{NOTES_LAYER}\n{_point(corner / 2)}40\n{relief.pitch_um}\n1\n{text}\n"
     for mask in masks:
         for points in polygons(mask.etched[:, :: -1 if mirror else 1], relief.pitch_um):

@@ -7,6 +7,7 @@ from hwflow.config.optics import MaskExport, MaskFormat
 from hwflow.design.free_space import FreeSpace
 from hwflow.masks.bitmap import write_bitmap
 from hwflow.masks.dxf import write_dxf
+from hwflow.masks.gds import level_masks
 from hwflow.masks.relief import Relief, reliefs
 from hwflow.masks.response import Response, modulator_response, proportional, writer_response
 from hwflow.masks.stl import write_stl
@@ -30,6 +31,8 @@ def write_masks(free_space: FreeSpace, settings: MaskExport, folder: Path) -> li
         "relief_depth_um": first.top_um,
         "level_heights_um": None if first.levels_um is None else first.levels_um.tolist(),
     }
+    if "dxf" in settings.formats:
+        sheet["dxf_layer_depths_um"] = {mask.layer: mask.depth_um for mask in level_masks(first)}
     if not settings.grey_table and {"png", "tiff"} & set(settings.formats):
         sheet["white_height_um"] = _greyscale(first, settings).heights_um[-1]
     (folder / "plates.json").write_text(json.dumps(sheet, indent=1) + "\n", encoding="utf-8")

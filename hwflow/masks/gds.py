@@ -39,11 +39,17 @@ class Frame:
     width_um: float
     height_um: float
     stroke_um: float
+    marks_um: float
+    """The width that the marks and the label take."""
+
+    @property
+    def aperture(self) -> complex:
+        return complex(self.width_um, self.height_um)
 
     @property
     def corners(self) -> tuple[complex, complex]:
         margin = MARGIN * self.stroke_um * (1 + 1j)
-        room = complex(max(self.width_um, 100 * self.stroke_um), self.height_um)
+        room = complex(max(self.width_um, self.marks_um), self.height_um)
         return -margin, room + margin
 
 
@@ -61,6 +67,12 @@ def binary_masks(relief: Relief) -> list[Mask]:
     return [Mask(k, level & bit == 0, depths_um[-1 - bit]) for k, bit in enumerate(bits, 1)]
 
 
+def layout_notes(relief: Relief, masks: list[Mask], tone: str, mirror: bool) -> list[str]:
+    """The texts from which a plate's heights can be rebuilt."""
+    depths = [note(layer=mask.layer, depth_um=mask.depth_um) for mask in masks]
+    return [relief.note(top_um=relief.top_um, tone=tone, mirror=mirror), *depths]
+
+
 def write_mask_set(free_space: FreeSpace, settings: MaskExport, folder: Path) -> dict[str, object]:
     """Write masks.gds and masks.csv in `folder`, and return their metrics."""
     plates = reliefs(free_space)
@@ -73,12 +85,11 @@ def write_mask_set(free_space: FreeSpace, settings: MaskExport, folder: Path) ->
     )
     top, sheet = gdstk.Cell("MASKS"), []
     for relief, place in zip(plates, places, strict=True):
-        plate = gdstk.Cell(f"PLATE_{relief.number}")
-        corner = complex(frame.width_um, frame.height_um)
-        plate.add(gdstk.rectangle(0j, corner, NOTES_LAYER))
-        about = relief.note(top_um=relief.top_um, tone=tone, mirror=settings.mirror)
-        plate.add(gdstk.Label(about, corner / 2, layer=NOTES_LAYER))
         masks = binary_masks(relief) if is_binary else level_masks(relief)
+        plate = gdstk.Cell(f"PLATE_{relief.number}")
+        plate.add(gdstk.rectangle(0j, frame.aperture, NOTES_LAYER))
+        for text in layout_notes(relief, masks, tone, settings.mirror):
+            plate.add(gdstk.Label(text, frame.aperture / 2, layer=NOTES_LAYER))
         for mask in masks:
             name = f"{plate.name}_MASK_{mask.layer}"
             # Each cell is written and freed at once: a large mask has millions of polygons.
@@ -89,9 +100,7 @@ def write_mask_set(free_space: FreeSpace, settings: MaskExport, folder: Path) ->
                 others = len(masks) - 1 if is_binary else 0
                 cell.add(*_marks(frame, relief.number, mask.layer, others, tone, grid_um))
             writer.write(cell)
-            depth = note(layer=mask.layer, depth_um=mask.depth_um)
             plate.add(gdstk.Reference(name))  # type: ignore[arg-type]
-            plate.add(gdstk.Label(depth, corner / 2, layer=NOTES_LAYER))
             sheet.append(_sheet_row(relief.number, name, mask, tone, settings.mirror))
         writer.write(plate)
         turn = {"rotation": math.pi, "x_reflection": True} if settings.mirror else {}
@@ -119,7 +128,8 @@ def _frame(relief: Relief) -> tuple[Frame, float]:
     pitch_um = round(relief.pitch_um / grid_um) * grid_um
     rows, columns = relief.heights_um.shape
     stroke_um = pitch_um * math.ceil(max(columns / 200, 2 / pitch_um))
-    return Frame(pitch_um, columns * pitch_um, rows * pitch_um, stroke_um), grid_um
+    marks_um = MARK_STEP * stroke_um * (1 + len(relief.levels()[1]).bit_length())
+    return Frame(pitch_um, columns * pitch_um, rows * pitch_um, stroke_um, marks_um), grid_um
 
 
 def _places(frame: Frame, count: int, grid_um: float) -> list[complex]:
@@ -161,7 +171,7 @@ def _marks(
     shapes += gdstk.text(label, LETTER * stroke, complex(0, -23 * stroke))
     if tone == "etch":
         return gdstk.boolean(shapes, [], "or", grid_um, layer)
-    shapes.append(gdstk.rectangle(0j, complex(frame.width_um, frame.height_um)))
+    shapes.append(gdstk.rectangle(0j, frame.aperture))
     return gdstk.boolean(gdstk.rectangle(*frame.corners), shapes, "not", grid_um, layer)
 
 

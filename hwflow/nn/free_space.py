@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hwflow.config.optics import PlateErrors
-from hwflow.design.free_space import FreeSpace, nearest_level
+from hwflow.design.free_space import FreeSpace, neighbouring_levels
 from hwflow.nn.diffraction import Gaps, phasor, subdivide, through_masks
 from hwflow.nn.phases import Phases
 from hwflow.nn.transducers import DARK, Readout, grey_values, illuminate, intensity
@@ -30,7 +30,7 @@ class FreeSpaceNet(nn.Module):
         self.readout = Readout(free_space)
         self.penalty: Tensor | None = None
         self.rounding: np.ndarray | None = None
-        """Levels that phases are rounded to going forward; gradients pass straight through."""
+        """Levels that the phases are rounded to on the way forward."""
         self.fault: Tensor | None = None
         """Fixed errors of the masks, as `draw_fault` gives them."""
 
@@ -57,16 +57,13 @@ class FreeSpaceNet(nn.Module):
 
     def transmit(self, field: Tensor) -> Tensor:
         """Carry an input field to the detector plane."""
-        phase_rad, spectra, fault = self._phase_rad(), self.gaps(), self.fault
+        spectra, fault, depth = self.gaps(), self.fault, None
         if self.training and self.draws_errors:
             fault = draw_fault(self.optics.layers, self.optics.errors)
         if fault is not None:
             fault = fault.to(field.device)
-            if self.source.levels_rad is None and self.rounding is None:
-                phase_rad = phase_rad % math.tau
-            phase_rad = phase_rad * (1 + fault[:, 3, None, None])
-            spectra = self._displaced(spectra, fault[:, :3])
-        masks = subdivide(phasor(phase_rad), self.optics.oversample)
+            spectra, depth = self._displaced(spectra, fault[:, :3]), 1 + fault[:, 3, None, None]
+        masks = subdivide(self._masks(depth), self.optics.oversample)
         return through_masks(field, spectra, masks.unbind())
 
     def design(self) -> FreeSpace:
@@ -79,12 +76,20 @@ class FreeSpaceNet(nn.Module):
         design = replace(design, phase_rad=phase_rad, kept=None if kept.all() else kept)
         return design if self.rounding is None else design.rounded(self.rounding)
 
-    def _phase_rad(self) -> Tensor:
+    def _masks(self, depth: Tensor | None) -> Tensor:
+        """Each pixel's transmission, with every relief `depth` times as deep as it should be."""
         phase_rad = torch.stack([layer() for layer in self.layers])
+        scale = 1 if depth is None else depth
         if self.rounding is None:
-            return phase_rad
-        rounded = self.rounding[nearest_level(phase_rad.numpy(force=True), self.rounding)]
-        return phase_rad.new_tensor(rounded) + (phase_rad - phase_rad.detach())
+            is_wrapped = depth is None or self.source.levels_rad is not None
+            return phasor(scale * (phase_rad if is_wrapped else phase_rad % math.tau))
+        levels = neighbouring_levels(phase_rad.numpy(force=True), self.rounding)
+        nearer, further, angle = map(phase_rad.new_tensor, levels)
+        rounded = phasor(scale * nearer)
+        # The gradient follows the chord to the next level. The circle's tangent would not do: at
+        # two levels it is at right angles to the only change that a pixel can make.
+        chord = (phasor(scale * further) - rounded) / angle
+        return rounded + chord * (phase_rad - phase_rad.detach())
 
     def _share(self, power: Tensor, field: Tensor) -> Tensor:
         launched = intensity(field).sum((-2, -1)) / self.optics.oversample**2

@@ -40,7 +40,7 @@ def _parse(note: str) -> dict[str, str]:
 
 def _reading(note: dict[str, str], pitch_um: float, as_drawn_um: np.ndarray) -> Reading:
     is_mirrored = note.get("mirror") == "1"
-    return Reading(int(note["plate"]), pitch_um, as_drawn_um[:, :: -1 if is_mirrored else 1])
+    return Reading(int(note["plate"]), pitch_um, as_drawn_um[:, :: -1 if is_mirrored else 1].copy())
 
 
 def _read_bitmap(path: Path) -> list[Reading]:

@@ -3,7 +3,7 @@ import pytest
 
 from hwflow.config.optics import Optics, Quantize
 from hwflow.config.process import load_process
-from hwflow.design.free_space import imported_free_space, nearest_level
+from hwflow.design.free_space import imported_free_space, neighbouring_levels
 from hwflow.design.plate import Plate, check_makeable
 from hwflow.errors import DesignCheckError, InputError
 from tests.stacks import stack
@@ -44,7 +44,7 @@ def test_rounding_goes_round_the_circle():
     rng = np.random.default_rng(0)
     levels_rad, phase_rad = np.array([0, 1.1, 2.0, 5.0, 6.9]), rng.normal(0, 10, 2000)
     distance = abs(np.angle(np.exp(1j * (phase_rad[:, None] - levels_rad))))
-    assert (nearest_level(phase_rad, levels_rad) == distance.argmin(1)).all()
+    assert (neighbouring_levels(phase_rad, levels_rad)[0] == levels_rad[distance.argmin(1)]).all()
 
 
 @pytest.mark.parametrize("classes", [1, 2, 10, 26])
