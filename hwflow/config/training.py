@@ -134,6 +134,8 @@ class Prune(Tuning):
     """Prune to this budget by |phase|·√(mean squared gradient), across all layers at once."""
     rounds: int = Field(20, ge=1, le=1000)
     """Cuts on the way to the budget."""
+    regrowth: Share = 0.0
+    """Near the budget, drive this share more heaters before each cut, chosen by their gradients."""
     weight_baseline: tuple[Share, ...] = ()
     """Also prune the weight matrices to each of these sparsities and map them by SVD, as CHAMP's
     baseline does. The result is reported and not kept."""

@@ -44,7 +44,7 @@ def why_run_again(inputs: Inputs, step: str, record: Record) -> str | None:
 
 
 def retire_stale(inputs: Inputs, digests: dict[str, str], after: str | None = None) -> None:
-    """Supersede each step whose inputs are not `digests` or, past `after`, whose settings differ."""
+    """Supersede steps whose inputs are not `digests` or, past `after`, whose settings differ."""
     for step in STEPS:
         is_later = after in [earlier.name for earlier in before(step)]
         if (record := inputs.run.record(step)) and (is_later or after is None):

@@ -7,7 +7,7 @@ import numpy as np
 from hwflow.design.circuit import ELEMENT_FIELDS, Circuit, Heater, Kind
 from hwflow.design.network import Design
 from hwflow.design.passes import compile_design
-from hwflow.training.loop import Recipe, fit
+from hwflow.training.probe import heater_gradients, highest
 from hwflow.training.task import Task
 
 
@@ -16,9 +16,7 @@ def with_trim_heaters(design: Design, count: int, task: Task, crossing_phase_rad
     # The passes drop every offered trim that adds no freedom to the heaters already there.
     offered = design.with_circuits(map(_offer_trims, design.circuits))
     offered = compile_design(offered, crossing_phase_rad)
-    scores = _sensitivity(offered, task)
-    ranks = np.argsort(np.argsort(-np.concatenate(scores), kind="stable"))
-    kept = np.split(ranks < count, np.cumsum([len(layer) for layer in scores])[:-1])
+    kept = highest([variance for _, variance in heater_gradients(offered, task)], count)
     chosen = offered.with_circuits(
         replace(circuit, heater=circuit.heater * (circuit.driven | keep))
         for circuit, keep in zip(offered.circuits, kept, strict=True)
@@ -38,17 +36,3 @@ def _offer_trims(circuit: Circuit) -> Circuit:
     fields["column"] = columns.astype(np.int32)
     order = np.lexsort((fields["wire"], columns))
     return replace(circuit, **{name: values[order] for name, values in fields.items()})
-
-
-def _sensitivity(design: Design, task: Task) -> list[np.ndarray]:
-    """The root mean squared gradient of each unpowered heater, and −1 for all else."""
-    driven = (replace(c, heater=c.has_heater * np.uint8(Heater.DRIVEN)) for c in design.circuits)
-    model = task.network(design.with_circuits(driven))
-    rms = fit(model, task, Recipe(1, 0.0, keep_best=False), "ranking trim heaters").sensitivity
-    layers = []
-    for circuit, stage in zip(design.circuits, model.stages, strict=True):
-        scores = np.zeros(len(circuit))
-        groups = [rms[phases].numpy(force=True) for phases in stage.mesh.parameters()]
-        scores[stage.mesh.trained] = np.concatenate([np.zeros(0), *groups])
-        layers.append(np.where(circuit.heater == Heater.UNPOWERED, scores, -1))
-    return layers

@@ -160,7 +160,8 @@ sizes = {"SAMPLES": k.SAMPLES, "BLOCKS": k.BLOCKS}
 types = dict.fromkeys(["links", "order", "starts"], "*i32") | dict.fromkeys(sizes, "constexpr")
 types |= dict.fromkeys(["levels", "count", "slots", "batch"], "i32")
 for kernel in (k.sweep, k.unsweep):
-    source = triton.compiler.ASTSource(kernel, {n: types.get(n, "*fp32") for n in kernel.arg_names}, sizes)
+    signature = {name: types.get(name, "*fp32") for name in kernel.arg_names}
+    source = triton.compiler.ASTSource(kernel, signature, sizes)
     print(len(triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]))
 """
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}

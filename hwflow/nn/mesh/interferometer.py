@@ -64,7 +64,7 @@ class Interferometer(nn.Module):
         inputs, outputs = len(self._circuit.inputs), len(self._circuit.outputs)
         if field.shape[-1:] != (inputs,):
             raise InputError(f"Expected fields of shape (..., {inputs}), not {tuple(field.shape)}.")
-        batch = field.reshape(-1, inputs).to(torch.complex64)
+        batch = field.reshape(field.shape[:-1].numel(), inputs).to(torch.complex64)
         blocks = len(self._plan(False, _kernel(batch.device)[1]).program.links)
         saved = blocks * (len(batch) - max(min(inputs, outputs), LANES))
         if saved * _ENTRIES_PER_BLOCK > len(batch) * inputs * outputs:

@@ -92,11 +92,15 @@ def lower(circuit: Circuit, mixing: np.ndarray, transposed: bool) -> Program:
     elements, links, last, row_of, own, before, after = _trace(
         order, circuit.kind.astype(np.int64), circuit.wire.astype(np.int64), mixing, lit
     )
+    output_rows = np.append(row_of, -1)[sinks]
+    # Only rows that light can reach or a detector reads are kept. The last entry maps -1 to -1.
+    used = np.setdiff1d(np.concatenate([links[:, :2].ravel(), sources, output_rows]), [-1])
+    blocks, rows, row = len(elements), len(used), np.full(len(last) + 1, -1, np.int32)
+    row[used] = np.arange(rows)
     # The trace numbers segments from 0, rows first, as it cannot know K until it ends.
-    blocks, rows = len(elements), len(last)
     after_blocks = blocks + np.arange(2 * blocks).reshape(2, blocks).T.ravel()
-    slot = np.concatenate([3 * blocks + np.arange(rows), after_blocks, [3 * blocks + rows]])
-    links[:, 2:] = slot[links[:, 2:]]
+    slot = np.concatenate([3 * blocks + row[:-1] % (rows + 1), after_blocks, [3 * blocks + rows]])
+    links = np.column_stack([row[links[:, :2]], slot[links[:, 2:]]])
     own_slot = slot[own]
     own_slot[elements] = np.arange(blocks)
     return Program(
@@ -105,9 +109,9 @@ def lower(circuit: Circuit, mixing: np.ndarray, transposed: bool) -> Program:
         transposed=transposed,
         elements=elements,
         links=links.astype(np.int32),
-        last_slot=slot[last].astype(np.int32),
-        input_rows=sources.astype(np.int32),
-        output_rows=np.where(sinks < 0, -1, row_of[sinks]).astype(np.int32),
+        last_slot=slot[last[used]].astype(np.int32),
+        input_rows=row[sources],
+        output_rows=row[output_rows],
         own_slot=own_slot,
         lead_slots=slot[after if transposed else before],
     )

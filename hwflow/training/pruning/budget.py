@@ -15,6 +15,7 @@ from hwflow.nn.phases import Phases, Role
 from hwflow.training.loop import Recipe
 from hwflow.training.pruning.candidate import Candidate, Pruner, prunable
 from hwflow.training.pruning.ports import drop_inputs
+from hwflow.training.pruning.regrowth import regrow
 
 _ROLES: dict[str, tuple[Role, ...]] = {
     "shifters": ("shifter",),
@@ -26,6 +27,8 @@ _ROLES: dict[str, tuple[Role, ...]] = {
 # Towards an accuracy floor, the share of phases that is cut halves with each miss.
 _FIRST_CUT = 0.4
 _MISSES = 4
+# Earlier on the way to a budget, cuts cost too little for regrowth to repay its time.
+_REGROW_FROM = 0.7
 
 
 def to_budget(
@@ -45,6 +48,9 @@ def to_budget(
             name: goal if done == 1 else _between(getattr(start, name), goal, share)
             for name, goal in goals.items()
         }
+        if pruner.settings.regrowth and share > _REGROW_FROM and current.design.layers:
+            count = math.ceil(pruner.settings.regrowth * current.census.heaters)
+            current = _tune(pruner, regrow(current.design, pruner.task, count), "regrowth", limits)
         current = _tune(pruner, _cut(pruner, current, limits), "gradual", limits)
     return pruner.finish(current, goals.get("heater_sum_rad"))
 

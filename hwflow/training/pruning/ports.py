@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hwflow.design.network import Design
+from hwflow.training.probe import highest
 from hwflow.training.task import Task, samples_at_once
 
 _SAMPLES = 8192
@@ -19,8 +20,7 @@ def drop_inputs(design: Design, task: Task, keep: int) -> Design:
     saliency = _saliency(design, task)
     for scores in saliency:
         scores[scores.argmax()] = np.inf
-    ranks = np.argsort(np.argsort(-np.concatenate(saliency), kind="stable"))
-    kept = np.split(ranks < keep, np.cumsum([len(scores) for scores in saliency])[:-1])
+    kept = highest(saliency, keep)
     circuits = [
         replace(
             circuit,
@@ -50,8 +50,7 @@ def _saliency(design: Design, task: Task) -> list[np.ndarray]:
         scores = model.classify(task.encoded(model, train)[part])
         labels = torch.from_numpy(train.labels)[part].to(task.device)
         loss = nn.functional.cross_entropy(scores, labels, reduction="sum")
-        for total, field, grad in zip(
-            totals, fields, torch.autograd.grad(loss, fields), strict=True
-        ):
-            total += (grad.conj() * field).real.square().sum(0).numpy(force=True)
+        gradients = torch.autograd.grad(loss, fields)
+        for total, stage, field, grad in zip(totals, model.stages, fields, gradients, strict=True):
+            total[stage.inputs] += (grad.conj() * field).real.square().sum(0).numpy(force=True)
     return [task.ranks.sum(torch.from_numpy(total)).numpy() for total in totals]
