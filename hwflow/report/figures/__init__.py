@@ -1,0 +1,1 @@
+"""The report's figures. Each function draws one from plain data."""

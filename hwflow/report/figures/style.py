@@ -1,0 +1,72 @@
+"""One look for every figure, at sizes that suit a journal's columns."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from hwflow.data.table import Table
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+"""Okabe and Ito's, which stay distinct to colour-blind readers."""
+GREY = "#777777"
+DOTS_PER_INCH = 200
+_STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 7,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3,
+    "image.interpolation": "none",
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+    "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
+    "text.parse_math": False,  # A class may be called "$5".
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw and save inside this. It leaves a caller's own matplotlib settings alone."""
+    with matplotlib.rc_context(_STYLE):
+        yield
+
+
+def panels(rows: int, columns: int, size_in: tuple[float, float]) -> tuple[Figure, np.ndarray]:
+    """A figure, and its axes as (row, column)."""
+    figure = Figure(size_in, dpi=DOTS_PER_INCH, layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False)
+
+
+def accuracy_axis(axes: Axes, label: str) -> None:
+    axes.set_ylabel(label)
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(axis="y", alpha=0.3, linewidth=0.5)
+
+
+def series(table: Table, heading: str) -> np.ndarray:
+    """One column of a step's curves."""
+    return table.numbers([table.column(heading)])[:, 0]
+
+
+def save(figure: Figure, stem: Path) -> Path:
+    """Write a PDF for print and a PNG for the page, and return the PNG."""
+    # Laid out once here, or each file would be drawn twice.
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
+    figure.savefig(stem.with_suffix(".png"), metadata={"Software": None})
+    figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
+    return stem.with_suffix(".png")
