@@ -57,6 +57,11 @@ def _labels(table: Table, column: int) -> np.ndarray:
     try:
         numbers = table.numbers([column])[:, 0]
     except InputError:
+        if not table.header and names.count(names[0]) == 1:
+            raise InputError(
+                f"{table.place(0, column)}: '{names[0]}' labels no other row. If that line holds "
+                "headings, name this one in data.label_column."
+            ) from None
         return np.array(names)
     if len(fractions := np.flatnonzero(numbers != np.round(numbers))):
         raise InputError(

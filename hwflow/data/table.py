@@ -131,6 +131,11 @@ def read_table(path: Path, headings: Sequence[str] = ()) -> Table:
     if len(found) <= start + has_header:
         raise InputError(f"{path} holds no rows of data.")
     lines, rows = map(list, zip(*found[start:], strict=True))
+    if len(rows) > 1 and _counts(rows[0]) and "." in rows[1][0]:
+        raise InputError(
+            f"{path}, line {lines[0]} could number the columns, as pandas does, or be data. "
+            "Delete it, or write its 0 as 0.0."
+        )
     width = len(rows[0]) if has_header else mode(map(len, rows))
     for line, row in zip(lines, rows, strict=True):
         if len(row) > width:
@@ -172,11 +177,15 @@ def _start(rows: list[list[str]], headings: Sequence[str]) -> tuple[int, bool]:
             return index, True
     for index, cells in enumerate(filled):
         has_corner = len(cells) == width - 1 and not rows[index][0].strip()
-        if has_corner and cells == [str(number) for number in range(len(cells))]:
+        if has_corner and _counts(cells):
             return index, True
         if _is_number(cells[0]) or len(cells) >= width or has_corner:
             return index, not any(map(_is_number, cells))
     return 0, False
+
+
+def _counts(cells: list[str]) -> bool:
+    return cells == [str(number) for number in range(len(cells))]
 
 
 def _is_number(cell: str) -> bool:

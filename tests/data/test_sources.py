@@ -148,3 +148,11 @@ def test_a_table_without_headings_has_its_labels_last(tmp_path):
     data = load(path)
     assert data.classes == ("1", "2")
     assert len(rows(data.train, data.validation, data.test)) == 21
+
+
+def test_headings_that_are_numbers_are_not_taken_for_a_sample(tmp_path):
+    path = tmp_path / "spectra.csv"
+    path.write_text("400,410,fruit\n" + "0.1,0.2,apple\n0.3,0.4,pear\n" * 9)
+    with pytest.raises(InputError, match="'fruit' labels no other row"):
+        load(path)
+    assert load(path, label_column="fruit").columns == ("400", "410")

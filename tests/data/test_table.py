@@ -56,6 +56,7 @@ def test_known_headings_find_the_header_below_export_details(table):
     [
         ("", "no rows"),
         ("a,b\n", "no rows"),
+        ("0,1\n0.5,2.0\n", "could number the columns"),
         ("a,b\n1,n/a\n", "line 2, column 'b': 'n/a'"),
         ("n/a,2\n3,4\n", "line 1, column 1"),
         (",2\n3,4\n", "line 1, column 1"),
