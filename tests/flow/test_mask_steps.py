@@ -43,7 +43,7 @@ def test_the_written_files_classify_as_the_design_does(run):
     designed = run_step(run, "quantize", tuning)["test_accuracy"]
     run_step(run, "export-masks", ["masks.formats=[stl, tiff]"])
     assert run_step(run, "verify")["readback_accuracy"] == pytest.approx(designed, abs=0.02)
-    assert designed > 0.8
+    assert designed > 0.8 and 0.1 < Run(run).metrics()["quantize"]["detector_efficiency"] < 1
 
 
 def test_heights_are_never_written_for_another_material(run):

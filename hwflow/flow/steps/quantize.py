@@ -15,6 +15,7 @@ from hwflow.flow.tables import write_table
 from hwflow.masks.bitmap import write_bitmap
 from hwflow.masks.relief import reliefs
 from hwflow.masks.response import proportional
+from hwflow.training.efficiency import detector_efficiency
 from hwflow.training.quantize import fine_tune
 
 
@@ -34,7 +35,7 @@ def run(context: Context) -> dict[str, Any]:
             start = replace(before, free_space=stack)
             design, history = fine_tune(start, levels_rad, task, settings)
             write_table(context.folder / "history.csv", history)
-        metrics = task.accuracies(design) | metrics
+        metrics = task.accuracies(design) | metrics | detector_efficiency(design, task)
     context.save(design)
     assert design.free_space
     np.save(context.folder / "heights.npy", design.free_space.heights_um)
