@@ -1,6 +1,7 @@
 """The schema of a silicon photonics process."""
 
 import math
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from hwflow.config.files import locate, read_yaml
 from hwflow.config.schema import Section, Template, validate
+from hwflow.errors import InputError
 
 
 def _on_grid(value_um: float) -> float:
@@ -233,6 +235,21 @@ class Device(Section):
     @property
     def ports_nm(self) -> list[tuple[int, int]]:
         return [(round(x * 1000), round(y * 1000)) for x, y in self.ports_um]
+
+    def path(self) -> Path:
+        """Where `gds` is on this machine."""
+        path = Path(self.gds or "")
+        if self.package:
+            spec = find_spec(self.package)
+            if spec is None or not spec.submodule_search_locations:
+                raise InputError(
+                    f"The cell {self.cell} is in the package {self.package}, which is not "
+                    f"installed. Run: pip install --no-deps {self.package}"
+                )
+            path = Path(spec.submodule_search_locations[0]) / path
+        if not path.is_file():
+            raise InputError(f"The PDK takes the cell {self.cell} from {path}, which is missing.")
+        return path
 
 
 class Cells(Section):

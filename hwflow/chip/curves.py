@@ -1,0 +1,115 @@
+"""Guides as straights and arcs, and their outlines on the 1 nm grid.
+
+A guide's length is taken from the outline that is written, not from the ideal curve: an error of
+0.2 nm in a cell that a route meets 100 times is 0.2 rad.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+Move = tuple[float, float]
+"""A length in nanometres, and the angle turned to the left along it."""
+Moves = list[Move]
+
+QUARTER = math.pi / 2
+SAGITTA_NM = 1.0
+"""How far a chord may lie from its arc."""
+MATCH_NM = 0.02
+_ATTEMPTS = 60
+
+
+def straight(length: float) -> Moves:
+    return [(length, 0.0)]
+
+
+def arc(radius: float, angle: float) -> Moves:
+    return [(radius * abs(angle), angle)]
+
+
+def _s_core(rise: float, radius: float, angle: float) -> tuple[Moves, float]:
+    """Two arcs and the straight between them, with the distance that they advance."""
+    height = abs(rise)
+    if height <= 2 * radius * (1 - math.cos(angle)):
+        angle, slant = math.acos(1 - height / (2 * radius)), 0.0
+    else:
+        slant = (height - 2 * radius * (1 - math.cos(angle))) / math.sin(angle)
+    turn = math.copysign(angle, rise)
+    moves = arc(radius, turn) + straight(slant) + arc(radius, -turn)
+    return moves, 2 * radius * math.sin(angle) + slant * math.cos(angle)
+
+
+def s_bend_run(rise: float, radius: float, angle: float) -> float:
+    """The least distance in which an S-bend no steeper than `angle` makes its rise."""
+    return _s_core(rise, radius, angle)[1]
+
+
+def s_bend(run: float, rise: float, radius: float, angle: float) -> Moves:
+    """A sideways step, in the middle of its run."""
+    moves, used = _s_core(rise, radius, angle)
+    return straight((run - used) / 2) + moves + straight((run - used) / 2)
+
+
+def dip(run: float, flat: float, depth: float, radius: float, angle: float) -> Moves:
+    """A step to the right, a straight of length `flat`, and a step back."""
+    side = (run - flat) / 2
+    return s_bend(side, -depth, radius, angle) + straight(flat) + s_bend(side, depth, radius, angle)
+
+
+def ideal_length(moves: Moves) -> float:
+    return sum(length for length, _ in moves)
+
+
+def ribbon(moves: Moves, width: int, heading: float = 0.0) -> np.ndarray:
+    """The outline, in whole nanometres, of a guide that starts at the origin."""
+    points, headings = [np.zeros(1, complex)], [np.array([heading])]
+    for length, turn in moves:
+        if length < -1e-6:
+            raise ValueError("a guide does not fit its place")
+        if length < 1e-6:
+            continue
+        start, facing = points[-1][-1], headings[-1][-1]
+        if turn:
+            chords = math.ceil(math.sqrt(length * abs(turn) / (8 * SAGITTA_NM)))
+            angles = facing + turn * np.arange(1, chords + 1) / chords
+            points.append(start - 1j * length / turn * (np.exp(1j * angles) - np.exp(1j * facing)))
+        else:
+            angles = np.array([facing])
+            points.append(start + length * np.exp(1j * angles))
+        headings.append(angles)
+    centre, side = np.concatenate(points), 0.5j * width * np.exp(1j * np.concatenate(headings))
+    outline = np.concatenate([centre - side, (centre + side)[::-1]])
+    return np.rint(outline.view(float).reshape(-1, 2))
+
+
+def drawn_length(outline: np.ndarray, width: int) -> float:
+    """Half the perimeter less the width. Rounding changes this only at second order."""
+    edges = np.diff(outline, axis=0, append=outline[:1])
+    return float(np.hypot(*edges.T).sum()) / 2 - width
+
+
+def matched(
+    shape: Callable[[float], Moves], low: float, high: float, length: float, width: int
+) -> np.ndarray:
+    """The outline of the `shape`, which lengthens from `low` to `high`, that is `length` long."""
+    best, best_error, aim = np.empty((0, 2)), math.inf, length
+    for attempt in range(_ATTEMPTS):
+        outline = ribbon(shape(_solve(shape, low, high, aim)), width)
+        error = drawn_length(outline, width) - length
+        if abs(error) < best_error:
+            best, best_error = outline, abs(error)
+        if best_error < MATCH_NM:
+            break
+        # Rounding makes the length jump about; the dither keeps the search out of short cycles.
+        aim -= error * (1 if attempt < 2 else 0.5) + 0.01 * attempt * math.sin(2.4 * attempt)
+    if best_error > 1:
+        raise ValueError("a guide cannot be made as long as its neighbours")
+    return best
+
+
+def _solve(shape: Callable[[float], Moves], low: float, high: float, length: float) -> float:
+    for _ in range(36):
+        middle = (low + high) / 2
+        low, high = (middle, high) if ideal_length(shape(middle)) < length else (low, middle)
+    return low

@@ -1,0 +1,68 @@
+"""Write a design's chip, and the files that go with it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from hwflow.chip.drawing import draw_chip
+from hwflow.chip.figures import Footprint, common_loss_db, measure
+from hwflow.chip.floorplan import Floorplan, plan_chip
+from hwflow.chip.gds import write_layout
+from hwflow.chip.netlist import write_netlist
+from hwflow.chip.preview import write_layer_properties
+from hwflow.chip.tables import write_heaters, write_pads, write_ports
+from hwflow.config.pdk import Pdk
+from hwflow.design.circuit import Kind
+from hwflow.design.electronics import write_electronics
+from hwflow.design.network import Design
+from hwflow.errors import InputError
+
+
+def write_chip(
+    design: Design,
+    pdk: Pdk,
+    folder: Path,
+    core_only: bool = False,
+    names: tuple[str, ...] = ("chip.gds",),
+) -> Footprint:
+    """Write the layout under each of `names` (GDS or OASIS), unchecked, with its tables."""
+    plan = _plan(design, pdk, core_only)
+    top = draw_chip(plan)
+    for name in names:
+        write_layout(top, folder / name)
+    _write_drive(design, plan, folder)
+    write_ports(plan, folder / "ports.csv")
+    if not core_only:
+        write_pads(plan, folder / "pads.csv")
+    write_netlist(plan, folder / "netlist.json")
+    write_layer_properties(pdk, folder / "chip.lyp")
+    return measure(plan)
+
+
+def write_drive_files(design: Design, pdk: Pdk, folder: Path, core_only: bool = False) -> None:
+    """Write heaters.csv and electronics.json alone, for new phases on a chip that is made."""
+    _write_drive(design, _plan(design, pdk, core_only), folder)
+
+
+def _write_drive(design: Design, plan: Floorplan, folder: Path) -> None:
+    losses = plan.kit.pdk.losses
+    layers = design.with_losses(losses.coupler_db, losses.crossing_db).layers
+    gains = [
+        layer.gain * 10 ** (common_loss_db(block) / 20)
+        for layer, block in zip(layers, plan.blocks, strict=True)
+    ]
+    write_heaters(plan, folder / "heaters.csv")
+    write_electronics(design, gains, folder / "electronics.json")
+
+
+def _plan(design: Design, pdk: Pdk, core_only: bool) -> Floorplan:
+    made_rad = pdk.waveguide.crossing_phase_rad
+    for circuit in design.circuits:
+        assumed_rad = circuit.phase_rad[circuit.kind == Kind.CROSSING]
+        if not np.allclose(np.exp(1j * assumed_rad), np.exp(1j * made_rad), rtol=0, atol=1e-6):
+            raise InputError(
+                f"The design was compiled for crossings of {assumed_rad[0]:.4g} rad, and "
+                f"waveguide.crossing_phase_rad of {pdk.name} is {made_rad:.4g}. "
+                "Run hwflow compile again with this PDK."
+            )
+    return plan_chip(design.circuits, pdk, core_only)

@@ -1,0 +1,155 @@
+"""Draw in whole nanometres with gdstk, and refuse what it would silently write wrongly."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import gdstk
+import numpy as np
+from gdstk import Cell
+from numpy.typing import ArrayLike
+
+from hwflow.config.pdk import Layer
+from hwflow.errors import DesignCheckError, InputError
+
+NM_PER_UM = 1000
+NM_PER_MM = 1_000_000
+MAX_COORDINATE_NM = 2**31 - 1
+MAX_ARRAY_COUNT = 32_767
+MAX_VERTICES = 4000
+TIMESTAMP = datetime(2000, 1, 1)
+"""Fixed, so that the same design gives the same bytes."""
+
+
+def nm(length_um: float) -> int:
+    return round(length_um * NM_PER_UM)
+
+
+def even(length_nm: float) -> int:
+    """The next length whose half is on the grid."""
+    return 2 * math.ceil(length_nm / 2)
+
+
+class Box(NamedTuple):
+    """A rectangle, in nanometres."""
+
+    left: int
+    bottom: int
+    right: int
+    top: int
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    @property
+    def height(self) -> int:
+        return self.top - self.bottom
+
+    @property
+    def corners(self) -> list[tuple[int, int]]:
+        left, bottom, right, top = self
+        return [(left, bottom), (right, bottom), (right, top), (left, top)]
+
+    def moved(self, x: int, y: int) -> "Box":
+        return Box(self.left + x, self.bottom + y, self.right + x, self.top + y)
+
+    def grown(self, by: int) -> "Box":
+        return Box(self.left - by, self.bottom - by, self.right + by, self.top + by)
+
+    def is_over(self, other: "Box", gap: int) -> bool:
+        """Whether the two are nearer than `gap` from west to east, whatever their heights."""
+        return self.left < other.right + gap and other.left < self.right + gap
+
+
+def bounds(boxes: Iterable[Box]) -> Box:
+    left, bottom, right, top = zip(*boxes, strict=True)
+    return Box(int(min(left)), int(min(bottom)), int(max(right)), int(max(top)))
+
+
+def centred(width: int, height: int) -> Box:
+    return Box(-width // 2, -height // 2, width // 2, height // 2)
+
+
+def box_of(shape: Cell | gdstk.Polygon) -> Box:
+    corners = np.ravel(shape.bounding_box() or np.zeros(4))
+    return Box(*map(nm, corners.tolist()))
+
+
+def add_polygon(cell: Cell, points_nm: ArrayLike, layer: Layer) -> None:
+    points = np.rint(points_nm)
+    if not np.isfinite(points).all():
+        raise DesignCheckError(f"A shape in {cell.name} has a coordinate that is not a number.")
+    cell.add(gdstk.Polygon(points / NM_PER_UM, *layer))
+
+
+def add_union(cell: Cell, boxes: Iterable[Box], layer: Layer) -> None:
+    """Add rectangles as the outline of their union."""
+    parts = [gdstk.Polygon(np.array(box.corners) / NM_PER_UM) for box in boxes]
+    cell.add(*gdstk.boolean(parts, [], "or", 1 / NM_PER_UM, *layer))
+
+
+def add_name(cell: Cell, text: str, x: int, y: int, layer: Layer) -> None:
+    """Add a GDS text, which tools can read and which has no area."""
+    cell.add(gdstk.Label(text, (x / NM_PER_UM, y / NM_PER_UM), layer=layer[0], texttype=layer[1]))
+
+
+def add_lettering(cell: Cell, text: str, x: int, y: int, size: int, layer: Layer) -> None:
+    for letter in gdstk.text(text, size, (x, y)):
+        add_polygon(cell, letter.points, layer)
+
+
+def place(
+    parent: Cell, cell: Cell, x: int, y: int, *, flip_x: bool = False, flip_y: bool = False
+) -> None:
+    origin = x / NM_PER_UM, y / NM_PER_UM
+    parent.add(gdstk.Reference(cell, origin, math.pi * flip_x, x_reflection=flip_x != flip_y))
+
+
+def place_on_wires(parent: Cell, cell: Cell, x: int, wires: np.ndarray, pitch_nm: int) -> None:
+    """Place a cell on each of the sorted `wires`, as few arrays as possible."""
+    if not len(wires):
+        return
+    steps = np.diff(wires)
+    step = int(steps.min(initial=1) if len(wires) == 1 else steps.min())
+    starts = np.union1d(np.flatnonzero(steps != step) + 1, range(0, len(wires), MAX_ARRAY_COUNT))
+    ends = [*starts[1:].tolist(), len(wires)]
+    for start, end in zip(starts.tolist(), ends, strict=True):
+        origin = x / NM_PER_UM, -int(wires[end - 1]) * pitch_nm / NM_PER_UM
+        spacing = 0, step * pitch_nm / NM_PER_UM
+        parent.add(gdstk.Reference(cell, origin, rows=end - start, spacing=spacing))
+
+
+def write_layout(top: Cell, path: Path) -> None:
+    """Write `top` and every cell beneath it, as OASIS if the suffix is `.oas` and else as GDS."""
+    below = [cell for cell in top.dependencies(True) if isinstance(cell, Cell)]
+    cells = [*sorted(below, key=lambda cell: cell.name), top]
+    if max(map(abs, box_of(top))) > MAX_COORDINATE_NM:
+        raise DesignCheckError(
+            f"The layout is {box_of(top).width / NM_PER_MM:,.0f} × "
+            f"{box_of(top).height / NM_PER_MM:,.0f} mm, and GDS coordinates end at "
+            f"{MAX_COORDINATE_NM / NM_PER_MM:,.0f} mm. Use a smaller mesh, or prune and compile it."
+        )
+    _refuse_repeated_names(top)
+    library = gdstk.Library("hwflow", unit=1e-6, precision=1e-9)
+    library.add(*cells)
+    if path.suffix == ".oas":
+        library.write_oas(path)
+    else:
+        library.write_gds(path, max_points=MAX_VERTICES, timestamp=TIMESTAMP)
+
+
+def _refuse_repeated_names(top: Cell) -> None:
+    # gdstk's own list of dependencies goes by name, and so hides a second cell of that name.
+    seen, pending = {id(top): top}, [top]
+    while pending:
+        children = {id(reference.cell): reference.cell for reference in pending.pop().references}
+        new = {k: cell for k, cell in children.items() if k not in seen and isinstance(cell, Cell)}
+        seen |= new
+        pending.extend(new.values())
+    name, count = Counter(cell.name for cell in seen.values()).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"Two different cells are both named {name}. Rename the PDK's.")

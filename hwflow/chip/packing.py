@@ -1,0 +1,87 @@
+"""Pack blocks, each made of a few rectangles, into the smallest die."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from hwflow.chip.gds import Box, bounds
+
+BEAM = 24
+STREET_NM = 30_000
+
+
+class Use(Enum):
+    PLAIN = auto()
+    PADS = auto()
+    GRATINGS = auto()
+
+
+class Zone(NamedTuple):
+    box: Box
+    use: Use = Use.PLAIN
+
+
+Point = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class _Packing:
+    zones: tuple[Zone, ...]
+    origins: dict[int, Point]
+    boxes: tuple[Box, ...]
+
+
+def outline(zones: list[Zone]) -> Box:
+    return bounds(zone.box for zone in zones)
+
+
+def pack(blocks: list[list[Zone]], clearance: int, room: Point) -> list[Point]:
+    """Each block's origin. Pads keep `clearance` from gratings; `room` is the most to fill.
+
+    Blocks are slid in from the south, widest first, at each likely x. Of the packings so far, a
+    few of the best are kept.
+    """
+    best = [_Packing((), {}, ())]
+    for index in sorted(range(len(blocks)), key=lambda index: -outline(blocks[index]).width):
+        own = outline(blocks[index])
+        tried = [
+            _slide(packing, index, blocks[index], left - own.left, clearance)
+            for packing in best
+            for left in _likely_lefts(packing, own.width, clearance)
+        ]
+        best = sorted(tried, key=lambda packing: _cost(bounds(packing.boxes), room))[:BEAM]
+    return [best[0].origins[index] for index in range(len(blocks))]
+
+
+def line_up(blocks: list[list[Zone]], clearance: int) -> list[Point]:
+    """Each block's origin in one row, with their north edges level."""
+    origins, x = [], 0
+    for box in map(outline, blocks):
+        origins.append((x - box.left, -box.top))
+        x += box.width + clearance
+    return origins
+
+
+def _likely_lefts(packing: _Packing, width: int, clearance: int) -> list[int]:
+    recent = packing.boxes[-BEAM:]
+    beside = [box.right + gap for box in recent for gap in (STREET_NM, clearance)]
+    flush = [box.right - width for box in recent if box.right > width]
+    return sorted({0, *beside, *flush})
+
+
+def _slide(packing: _Packing, index: int, zones: list[Zone], x: int, clearance: int) -> _Packing:
+    y = -outline(zones).top
+    for own in zones:
+        box = own.box.moved(x, 0)
+        for other in packing.zones:
+            are_foes = {own.use, other.use} == {Use.PADS, Use.GRATINGS}
+            gap = max(clearance, STREET_NM) if are_foes else STREET_NM
+            if box.is_over(other.box, gap):
+                y = min(y, other.box.bottom - gap - box.top)
+    placed = [Zone(zone.box.moved(x, y), zone.use) for zone in zones]
+    origins = packing.origins | {index: (x, y)}
+    return _Packing((*packing.zones, *placed), origins, (*packing.boxes, outline(placed)))
+
+
+def _cost(box: Box, room: Point) -> tuple[int, int]:
+    return max(box.width - room[0], 0) + max(box.height - room[1], 0), box.width * box.height

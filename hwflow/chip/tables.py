@@ -1,0 +1,73 @@
+"""heaters.csv, from which the DACs are set, and ports.csv, from which the fibres are placed."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hwflow.chip.block import Block
+from hwflow.chip.floorplan import Floorplan
+from hwflow.chip.gds import NM_PER_UM
+from hwflow.design.circuit import HEATER_KINDS, TWO_PI
+
+HEATER_COLUMNS = (
+    *("name", "layer", "column", "wire", "kind", "x_um", "y_um", "pad"),
+    *("resistance_ohm", "phase_rad", "power_mw", "current_ma", "voltage_v"),
+)
+PORT_COLUMNS = ("name", "role", "layer", "index", "x_um", "y_um")
+PAD_COLUMNS = ("name", "net", "x_um", "y_um")
+DECIMALS = 9
+
+
+def write_heaters(plan: Floorplan, path: Path) -> None:
+    _write(path, HEATER_COLUMNS, (row for block in plan.blocks for row in _heater_rows(block)))
+
+
+def write_ports(plan: Floorplan, path: Path) -> None:
+    rows = ((*port[:4], port.x / NM_PER_UM, port.y / NM_PER_UM) for port in plan.ports)
+    _write(path, PORT_COLUMNS, rows)
+
+
+def write_pads(plan: Floorplan, path: Path) -> None:
+    _write(path, PAD_COLUMNS, (row for block in plan.blocks for row in _pad_rows(block)))
+
+
+def _pad_rows(block: Block) -> Iterator[Sequence[Any]]:
+    names = block.core.circuit.names(block.layer)
+    nets = (names[element] for element in block.core.heaters)
+    for name, point in block.pad_points.items():
+        yield name, next(nets, "GND"), *(np.add(point, block.origin) / NM_PER_UM).tolist()
+
+
+def _heater_rows(block: Block) -> Iterator[Sequence[Any]]:
+    core, heater = block.core, block.core.kit.pdk.heater
+    circuit, drawn, count = core.circuit, core.heaters, len(core.heaters)
+    phase_rad = (circuit.driven * np.mod(circuit.phase_rad, TWO_PI))[drawn]
+    power_mw = circuit.power_mw(heater.power_per_pi_mw)[drawn]
+    current_ma = np.sqrt(1000 * power_mw / heater.resistance_ohm)
+    voltage_v = current_ma / 1000 * heater.resistance_ohm
+    if block.pads and block.ground:
+        voltage_v += current_ma / 1000 * block.pads.trace_ohm
+        voltage_v += block.ground.contact_volts(current_ma)
+    numbers = np.full(count, heater.resistance_ohm), phase_rad, power_mw, current_ma, voltage_v
+    columns = [
+        np.array(circuit.names(block.layer))[drawn],
+        np.full(count, block.layer),
+        circuit.column[drawn],
+        circuit.wire[drawn],
+        np.array([HEATER_KINDS[kind] for kind in circuit.kind[drawn].tolist()]),
+        *((core.heater_points + block.origin) / NM_PER_UM).T,
+        np.array(list(block.pad_points)[:count] or [""] * count),
+        *np.round(numbers, DECIMALS),
+    ]
+    order = np.argsort(drawn)
+    return zip(*(column[order].tolist() for column in columns), strict=True)
+
+
+def _write(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(headings)
+        writer.writerows(rows)
