@@ -5,17 +5,18 @@ data:
 model:
   kind: cascade
   optics:
-    size: 16
+    size: 12
     layers: 2
     wavelength_um: 0.532
     pitch_um: 8
-    spacing_um: 2500
-    binning: 4
+    spacing_um: 1500
+    oversample: 2
+    binning: 3
   mesh:
     hidden: []
     initial_phase_rad: 0.2
 train:
-  epochs: 60
+  epochs: 40
   batch_size: 64
   optimizer: beta-lasso
   learning_rate: 0.1
@@ -30,17 +31,16 @@ train:
     teacher_epochs: 12
 prune:
   remove_ps: true
-  epochs: 8
+  epochs: 6
   learning_rate: 0.03
   l1: 1e-4
   champ:
     one_shot_alphas: [0.1, 0.3]
     alpha_step: 0.1
-    max_steps: 3
+    max_steps: 6
     max_accuracy_loss: 0.02
 quantize:
   levels: 8
   epochs: 10
-  oversample: 2
 compile:
   epochs: 10

@@ -23,3 +23,7 @@ prune:
   final_epochs: 10
   learning_rate: 0.02
   l1: 1e-4
+compile:
+  epochs: 10
+  learning_rate: 0.02
+  phase_sigma_pi: 0.03

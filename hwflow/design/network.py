@@ -50,6 +50,9 @@ class Design:
     def circuits(self) -> list[Circuit]:
         return [layer.circuit for layer in self.layers]
 
+    def static_power_mw(self, power_per_pi_mw: float) -> float:
+        return sum(float(circuit.power_mw(power_per_pi_mw).sum()) for circuit in self.circuits)
+
     def with_losses(self, coupler_db: float, crossing_db: float) -> "Design":
         """The design under other losses, with gains that keep each layer's mean output power."""
         if (coupler_db, crossing_db) == (self.coupler_db, self.crossing_db):

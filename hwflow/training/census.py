@@ -46,7 +46,7 @@ def census(design: Design) -> Census:
         shifters_total=sum(len(c.inputs) ** 2 + len(c.outputs) ** 2 for c in circuits),
         attenuators=sum(int((c.driven & (c.part == Part.SIGMA)).sum()) for c in circuits),
         inputs=sum(int((c.inputs >= 0).sum()) for c in circuits),
-        heater_sum_rad=sum(float(c.power_mw(np.pi).sum()) for c in circuits),
+        heater_sum_rad=design.static_power_mw(power_per_pi_mw=np.pi),
         pixels=int(stack.kept.sum()) if stack and stack.kept is not None else pixels_total,
         pixels_total=pixels_total,
     )

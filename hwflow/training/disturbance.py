@@ -37,9 +37,11 @@ class Fabrication:
             errors += variation.drive_errors(circuit, spread)
         return errors
 
-    def noise_share(self, layer: int) -> float:
-        received_mw = self.variation.laser_power_mw * 10 ** (-self.common_loss_db[layer] / 10)
-        return 1e-6 * self.variation.receiver_noise_nw / received_mw
+    @property
+    def noise_shares(self) -> list[float]:
+        """Each layer's receiver noise, over the laser power that gratings and guides let through."""
+        share = 1e-6 * self.variation.receiver_noise_nw / self.variation.laser_power_mw
+        return [share * 10 ** (loss_db / 10) for loss_db in self.common_loss_db]
 
 
 def disturbance(
@@ -65,7 +67,7 @@ def disturbance(
             )
             if fabrication:
                 errors += fabrication.errors(layer, stage.mesh.circuit(), sources, rng)
-                stage.noise_share = fabrication.noise_share(layer) * ("receiver" in sources)
+                stage.noise_share = fabrication.noise_shares[layer] * ("receiver" in sources)
             stage.mesh.errors = errors
 
     return disturb

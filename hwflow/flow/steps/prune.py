@@ -1,6 +1,5 @@
 """Prune the design's phases, by CHAMP or to a budget."""
 
-import math
 from typing import Any
 
 from hwflow.config.training import Prune
@@ -57,5 +56,5 @@ def _figures(context: Context, candidate: Candidate) -> dict[str, Any]:
         "attenuators_active": counts.attenuators,
         "inputs_active": counts.inputs,
         "pixels_active": counts.pixels,
-        "static_power_mw": counts.heater_sum_rad / math.pi * context.pdk.heater.power_per_pi_mw,
+        "static_power_mw": candidate.design.static_power_mw(context.pdk.heater.power_per_pi_mw),
     }

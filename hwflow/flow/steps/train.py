@@ -9,6 +9,7 @@ from hwflow.flow.tables import write_table
 from hwflow.nn.phases import phase_groups
 from hwflow.training.census import census
 from hwflow.training.disturbance import disturbance
+from hwflow.training.efficiency import detector_efficiency
 from hwflow.training.loop import Recipe, fit
 from hwflow.training.start import initial_design
 
@@ -38,6 +39,7 @@ def run(context: Context) -> dict[str, Any]:
         "columns": list(dataset.columns),
         "skipped_files": list(dataset.skipped),
     }
+    metrics |= detector_efficiency(design, task)
     if context.teacher and "test_accuracy" in context.teacher[1]:
         shutil.copy(context.teacher[0], context.folder)
         metrics["teacher_test_accuracy"] = context.teacher[1]["test_accuracy"].item()

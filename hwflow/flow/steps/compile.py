@@ -1,0 +1,66 @@
+"""Fold a pruned design into a compact circuit, and fine-tune it with the losses of its PDK."""
+
+import logging
+import time
+from typing import Any
+
+import numpy as np
+
+from hwflow.config.training import Compile
+from hwflow.design.circuit import Heater, Kind
+from hwflow.design.network import Design
+from hwflow.design.passes import compile_design
+from hwflow.errors import InputError
+from hwflow.flow.context import Context
+from hwflow.flow.fabrication import fabrication_of, with_pdk_losses
+from hwflow.flow.tables import write_table
+from hwflow.training.disturbance import disturbance
+from hwflow.training.loop import Recipe, fit
+from hwflow.training.trim import with_trim_heaters
+
+log = logging.getLogger(__name__)
+
+
+def run(context: Context) -> dict[str, Any]:
+    settings, design, pdk = context.flow.compile or Compile(), context.design, context.pdk
+    if not design.layers:
+        raise InputError("compile fits meshes to a PDK, and this design has only masks.")
+    is_gated = any((circuit.heater == Heater.UNPOWERED).any() for circuit in design.circuits)
+    if settings.fold and is_gated:
+        log.info("compile: keeping the Clements grid, as pruned heaters stay on the chip")
+    folds, started = settings.fold and not is_gated, time.monotonic()
+    if folds:
+        design = compile_design(design, pdk.waveguide.crossing_phase_rad)
+    metrics: dict[str, Any] = {"folded": folds, "passes_time_s": time.monotonic() - started}
+    if folds and settings.trim_heaters:
+        crossing_rad = pdk.waveguide.crossing_phase_rad
+        design = with_trim_heaters(design, settings.trim_heaters, context.task, crossing_rad)
+    design = with_pdk_losses(context, design)
+    if design.classes:
+        untuned = context.task.accuracies(design)["test_accuracy"]
+        design = _fine_tune(context, design, settings)
+        metrics = context.task.accuracies(design) | {"untuned_test_accuracy": untuned} | metrics
+    context.save(design)
+    kinds = np.concatenate([circuit.kind for circuit in design.circuits])
+    return metrics | {
+        "heaters": sum(int(circuit.has_heater.sum()) for circuit in design.circuits),
+        "mzis": int((kinds == Kind.MZI).sum()),
+        "crossings": int((kinds == Kind.CROSSING).sum()),
+        "delays": int((kinds == Kind.DELAY).sum()),
+        "wires": [circuit.wires for circuit in design.circuits],
+        "columns": [circuit.columns for circuit in design.circuits],
+    }
+
+
+def _fine_tune(context: Context, design: Design, settings: Compile) -> Design:
+    model, prune = context.task.network(design), context.flow.prune
+    budget_mw = (
+        prune.budget.power_mw if prune and prune.budget and context.run.record("prune") else None
+    )
+    cap_rad = budget_mw and budget_mw * np.pi / context.pdk.heater.power_per_pi_mw
+    fabrication = fabrication_of(design, context) if settings.pdk_errors else None
+    disturb = disturbance(model, settings.phase_sigma_pi, fabrication, settings.pdk_errors)
+    recipe = Recipe(settings.epochs, settings.learning_rate, settings.l1, power_cap_rad=cap_rad)
+    outcome = fit(model, context.task, recipe, "compile", disturb)
+    write_table(context.folder / "history.csv", outcome.history)
+    return model.design()

@@ -1,0 +1,124 @@
+"""Monte Carlo trials: CHAMP's phase errors, the PDK's errors, calibrated chips, and the masks'."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from hwflow.config.training import Robustness
+from hwflow.data import Split
+from hwflow.design.circuit import Heater
+from hwflow.design.network import Design
+from hwflow.design.variation import drive_errors
+from hwflow.flow.context import Context
+from hwflow.flow.fabrication import fabrication_of, with_pdk_losses
+from hwflow.flow.offsets import write_offsets
+from hwflow.flow.tables import write_table
+from hwflow.training.calibration import calibrate, made_chip
+from hwflow.training.disturbance import SOURCES, Fabrication, disturbance
+from hwflow.training.misalignment import sweep_mask_errors
+from hwflow.training.monte_carlo import spread_evenly, summary, trials
+from hwflow.training.task import Task
+
+# So short that the phase of any guide is uniform on the circle.
+_NO_COHERENCE_MM = 1e-9
+
+
+def run(context: Context) -> dict[str, Any]:
+    settings, design, task = context.flow.robustness or Robustness(), context.design, context.task
+    split = spread_evenly(task.dataset.test, settings.samples)
+    metrics: dict[str, Any] = {"trials": settings.trials, "samples": len(split)}
+    if design.layers:
+        design = with_pdk_losses(context, design)
+        fabrication = fabrication_of(design, context)
+        metrics["nominal_accuracy"] = task.accuracies(design)["test_accuracy"]
+        metrics |= _chips(context, design, fabrication, settings)
+        metrics["mean_accuracy_by_sigma_pi"] = _phase_curves(context, split, settings)
+        metrics["pdk_errors"] = _pdk_errors(task, design, fabrication, split, settings)
+    if design.free_space:
+        metrics["mask_errors"] = rows = [
+            {"error": kind, "bound": bound} | summary(accuracies, settings.accuracy_floor)
+            for kind, bound, accuracies in sweep_mask_errors(design, task, split, settings.masks)
+        ]
+        write_table(context.folder / "masks.csv", rows)
+    return metrics
+
+
+def _variants(context: Context) -> dict[str, Design]:
+    run = context.run
+    designs = {"unpruned": run.design("train")}
+    if run.record("prune"):
+        pruned = run.design("prune")
+        designs["gated"] = pruned.with_circuits(
+            replace(c, heater=np.maximum(c.heater, np.uint8(Heater.UNPOWERED)))
+            for c in pruned.circuits
+        )
+        designs["removed"] = pruned.with_circuits(
+            c.without_unpowered_heaters() for c in pruned.circuits
+        )
+    return designs | ({"compiled": run.design("compile")} if run.record("compile") else {})
+
+
+def _phase_curves(context: Context, split: Split, settings: Robustness) -> dict[str, Any]:
+    """CHAMP's experiment: every heater on the chip errs, powered or not, and all else is exact."""
+    rows, means = [], {}
+    for name, design in _variants(context).items():
+        model, means[name] = context.task.network(design), {}
+        for sigma_pi in sorted({0.0, *settings.sigmas_pi}):
+            disturb = disturbance(model, sigma_pi, unpowered_too=True)
+            accuracies = trials(
+                model, disturb, context.task, split, settings, f"{name}, σ = {sigma_pi:g}"
+            )
+            rows.append(
+                {"design": name, "sigma_pi": sigma_pi}
+                | summary(accuracies, settings.accuracy_floor)
+            )
+            means[name][f"{sigma_pi:g}"] = float(accuracies.mean())
+    write_table(context.folder / "curves.csv", rows)
+    return means
+
+
+def _pdk_errors(
+    task: Task, design: Design, fabrication: Fabrication, split: Split, settings: Robustness
+) -> dict[str, Any]:
+    """Uncalibrated accuracy with the PDK's losses and each of its errors, then all of them."""
+    model, figures = task.network(design), {}
+    for name, sources in ({source: (source,) for source in SOURCES} | {"all": SOURCES}).items():
+        disturb = disturbance(model, fabrication=fabrication, sources=sources)
+        accuracies = trials(model, disturb, task, split, settings, f"PDK errors: {name}")
+        figures[name] = summary(accuracies, settings.accuracy_floor)
+    return figures
+
+
+def _chips(
+    context: Context, design: Design, fabrication: Fabrication, settings: Robustness
+) -> dict[str, Any]:
+    """Calibration is told each chip's passive phases. The test adds all its other errors."""
+    spread, noise = fabrication.variation, fabrication.noise_shares
+    if settings.passive_phases == "random":
+        incoherent = spread.model_copy(update={"coherence_length_mm": _NO_COHERENCE_MM})
+        fabrication = replace(fabrication, variation=incoherent)
+
+    def simulate(task: Task, chip: int) -> dict[str, Any]:
+        rng = np.random.default_rng([task.seed, chip, 1])
+        passive, couplers = (
+            [fabrication.errors(layer, c, [source], rng) for layer, c in enumerate(design.circuits)]
+            for source in ("passive", "couplers")
+        )
+        calibrated = calibrate(design, passive, task, context.flow.calibrate, noise)
+        figures: dict[str, Any] = {"chip": chip}
+        for name, driven in {"uncalibrated": design, "calibrated": calibrated}.items():
+            parts = zip(passive, couplers, driven.circuits, strict=True)
+            errors = [phases + splits + drive_errors(c, spread) for phases, splits, c in parts]
+            torch.manual_seed(task.seed)
+            model = made_chip(driven, errors, task, noise)
+            figures[f"{name}_accuracy"] = task.accuracy(model, task.dataset.test)
+        power_mw = calibrated.static_power_mw(context.pdk.heater.power_per_pi_mw)
+        if chip == 0:
+            write_offsets(context.folder / "example-offsets.csv", design.circuits, passive)
+        return figures | {"calibrated_static_power_mw": power_mw}
+
+    chips = context.task.share(simulate, range(settings.chips))
+    keys = ("uncalibrated_accuracy", "calibrated_accuracy") if chips else ()
+    return {key: float(np.mean([chip[key] for chip in chips])) for key in keys} | {"chips": chips}
