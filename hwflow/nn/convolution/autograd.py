@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,6 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from hwflow.nn.convolution.cpu import pack, sweep
 from hwflow.nn.convolution.fft import plan
+from hwflow.nn.threads import share_threads
 
 
 class Convolution(torch.autograd.Function):
@@ -30,7 +30,7 @@ def _run(
     source: Tensor, spectrum: Tensor, sign: int, mask: Tensor | None, fields: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     down, across = (plan(length) for length in spectrum.shape)
-    threads = min(torch.get_num_threads(), numba.get_num_threads(), len(source))
+    threads = min(share_threads(), len(source))
     target = source.new_empty(source.shape)
     by_mask = source.new_zeros(threads, 0 if fields is None else fields[0].numel())
     sweep(
