@@ -1,4 +1,4 @@
-"""One layer of the network with all that serves it: gratings west and east, pads north and south."""
+"""One layer with all that serves it: gratings to the west and east, pads north and south."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from hwflow.chip.pads import PadField, plan_pads
 
 LETTER_NM = 50_000
 TITLE = Box(0, 0, 5 * LETTER_NM, LETTER_NM * 3 // 2)
-"""Room for the name of a fibre array, north of it."""
+"""Room for the name of a fibre array, south of it."""
 
 
 class Port(NamedTuple):
@@ -53,7 +53,9 @@ class End:
     def title(self) -> Box:
         assert self.fibres
         box = self.fibres.box
-        return self.in_block(TITLE.moved(max(box.right - TITLE.width, 0), box.top))
+        return self.in_block(
+            TITLE.moved(max(box.right - TITLE.width, 0), box.bottom - TITLE.height)
+        )
 
     def ports(self, layer: int) -> list[Port]:
         numbers = np.flatnonzero(self.wires >= 0)

@@ -20,6 +20,8 @@ GRATING_TEETH = 24
 GRATING_HALF_ANGLE = math.radians(17)
 CROSSING_WIDENING = 3
 PIN_NM = 20
+OVERHANG_NM = 2
+"""How far silicon may reach past a port. SiEPIC marks the origin of its grating with a speck."""
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,7 @@ def make_parts(pdk: Pdk) -> dict[str, Part]:
     parts = {}
     for role, device in pdk.devices:
         cell = _wrapped(role, device, imported) if device.gds else _built_in(role, device, pdk)
-        silicon = cell.get_polygons(layer=pdk.layers.silicon[0], datatype=pdk.layers.silicon[1])
-        if not silicon:
-            raise InputError(f"The cell {device.cell} has nothing on layers.silicon.")
-        box = bounds(map(box_of, silicon))
-        _check_ports(role, device, box)
+        box = _silicon_box(role, device, cell, pdk)
         # A text outlives flattening, where the cell's name does not.
         add_name(cell, f"hwflow {role} {' '.join(map(str, box))}", 0, 0, pdk.layers.text)
         parts[role] = Part(cell, device, box)
@@ -78,31 +76,44 @@ def _wrapped(role: str, device: Device, imported: dict[str, Cell]) -> Cell:
     return wrapper
 
 
-def _check_ports(role: str, device: Device, box: Box) -> None:
-    xs, ys = zip(*device.ports_nm, strict=True)
-    if len(xs) == 1:
-        on_edge = xs[0] == (box.right if device.facing == "east" else box.left)
-    else:
-        on_edge = (min(xs), max(xs)) == (box.left, box.right)
-    if not on_edge or min(ys) < box.bottom or max(ys) > box.top:
-        left, bottom, right, top = (edge / NM_PER_UM for edge in box)
-        raise InputError(
-            f"The PDK's {role}.ports_um or .facing does not fit {device.cell}: ports must lie on "
-            f"the edge of its silicon, which spans x {left:g} to {right:g}, y {bottom:g} to {top:g}."
-        )
+def _outward(role: str, device: Device) -> np.ndarray:
+    """The direction in which a guide leaves each port."""
+    west, east = (-1, 0), (1, 0)
+    sides = {"coupler": [west, west, east, east], "crossing": [west, east, (0, -1), (0, 1)]}
+    return np.array(sides.get(role, [east if device.facing == "east" else west]))
+
+
+def _silicon_box(role: str, device: Device, cell: Cell, pdk: Pdk) -> Box:
+    """The box round a cell's silicon, which must end in a guide at each port."""
+    silicon = cell.get_polygons(layer=pdk.layers.silicon[0], datatype=pdk.layers.silicon[1])
+    if not silicon:
+        raise InputError(f"The cell {device.cell} has nothing on layers.silicon.")
+    whole, half = bounds(map(box_of, silicon)), nm(pdk.waveguide.width_um) / 2
+    edges = list(whole)
+    for port, out in zip(device.ports_nm, _outward(role, device), strict=True):
+        axis = int(out[0] == 0)
+        edge = axis + 2 * int(out[axis] > 0)
+        probes = port - 3 * out + np.outer([-1.1, -0.9, 0.9, 1.1], half * out[::-1])
+        is_guide = list(gdstk.inside(probes / NM_PER_UM, silicon)) == [False, True, True, False]
+        if not is_guide or abs(edges[edge] - port[axis]) > OVERHANG_NM:
+            left, bottom, right, top = (side / NM_PER_UM for side in whole)
+            raise InputError(
+                f"No guide of waveguide.width_um leaves {device.cell} at ({port[0] / NM_PER_UM:g}, "
+                f"{port[1] / NM_PER_UM:g}). Check the PDK's {role}.ports_um and {role}.facing: the "
+                f"cell's silicon spans x {left:g} to {right:g} and y {bottom:g} to {top:g}."
+            )
+        edges[edge] = port[axis]
+    return Box(*edges)
 
 
 def _built_in(role: str, device: Device, pdk: Pdk) -> Cell:
     cell, layers = Cell(device.cell), pdk.layers
     half, ports = nm(pdk.waveguide.width_um) // 2, np.array(device.ports_nm)
     facing = np.array([1 if device.facing == "east" else -1, 1])
-    outward = np.array([[1, 0]]) * facing
     if role == "coupler":
-        outward = np.array([[-1, 0], [-1, 0], [1, 0], [1, 0]])
         (left, top), _, _, (right, bottom) = device.ports_nm
         silicon = [np.array(Box(left, y - half, right, y + half).corners) for y in (top, bottom)]
     elif role == "crossing":
-        outward = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
         silicon = [_crossing(int(np.ptp(ports[:, 0])) // 2, half) + ports.mean(axis=0)]
     elif role == "terminator":
         tip = min(half, even(nm(pdk.rules.silicon_width_um)) // 2)
@@ -114,7 +125,7 @@ def _built_in(role: str, device: Device, pdk: Pdk) -> Cell:
             add_polygon(cell, groove, layers.grating_etch or layers.silicon)
     for outline in silicon:
         add_polygon(cell, outline, layers.silicon)
-    _add_pins(cell, ports, outward, pdk)
+    _add_pins(cell, ports, _outward(role, device), pdk)
     return cell
 
 

@@ -79,7 +79,7 @@ class Kit:
         return self._cells[name]
 
     def heater_lead(self, neighbour: np.ndarray) -> int:
-        """How far a heater must end before this guide starts, a pitch north of it, to bend south."""
+        """How far a heater must end before a guide that starts a pitch north and bends south."""
         ahead = np.roll(neighbour, 1, axis=0)
         x, y = np.linspace(neighbour, ahead, EDGE_SAMPLES).reshape(-1, 2).T
         across = np.abs(y + self.pitch) - self.contact_height / 2

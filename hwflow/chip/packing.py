@@ -36,10 +36,10 @@ def outline(zones: list[Zone]) -> Box:
 
 
 def pack(blocks: list[list[Zone]], clearance: int, room: Point) -> list[Point]:
-    """Each block's origin. Pads keep `clearance` from gratings; `room` is the most to fill.
+    """Each block's origin. Gratings keep `clearance` from pads and others' gratings.
 
     Blocks are slid in from the south, widest first, at each likely x. Of the packings so far, a
-    few of the best are kept.
+    few are kept: those that overflow `room` least, and then the smallest.
     """
     best = [_Packing((), {}, ())]
     for index in sorted(range(len(blocks)), key=lambda index: -outline(blocks[index]).width):
@@ -74,8 +74,9 @@ def _slide(packing: _Packing, index: int, zones: list[Zone], x: int, clearance: 
     for own in zones:
         box = own.box.moved(x, 0)
         for other in packing.zones:
-            are_foes = {own.use, other.use} == {Use.PADS, Use.GRATINGS}
-            gap = max(clearance, STREET_NM) if are_foes else STREET_NM
+            uses = own.use, other.use
+            meets_fibre = Use.GRATINGS in uses and Use.PLAIN not in uses
+            gap = max(clearance, STREET_NM) if meets_fibre else STREET_NM
             if box.is_over(other.box, gap):
                 y = min(y, other.box.bottom - gap - box.top)
     placed = [Zone(zone.box.moved(x, y), zone.use) for zone in zones]

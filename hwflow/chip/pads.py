@@ -6,6 +6,7 @@ trace to a far row passes west of the nearer ones. They keep their order, so non
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from gdstk import Cell
@@ -52,9 +53,16 @@ class PadField:
         pitch = max(nm(kit.pdk.pads.pitch_um), self.pad.width + passing)
         wanted = np.bincount(stack, self.track_x) / np.bincount(stack) / pitch - 0.5
         order, places = np.arange(len(wanted)), nearest_places(wanted)
-        spare = self.core.run // pitch - len(wanted)
-        shift = np.clip(places - order, 0, spare) if spare >= 0 else spare // 2
+        west, east = self._window(passing)
+        least, most = -(-west // pitch), east // pitch - len(wanted)
+        shift = np.clip(places - order, least, most) if least <= most else (least + most) // 2
         return (order + shift)[stack] * pitch + pitch // 2
+
+    def _window(self, passing: int) -> tuple[int, int]:
+        """The stretch in which pads are clear of the gratings, at any height."""
+        run, reach = self.core.run, nm(self.core.kit.pdk.gratings.pad_clearance_um) + passing
+        west = next((box.right + reach for box in self.gratings if box.right < 0), 0)
+        return west, next((box.left - reach for box in self.gratings if box.left > run), run)
 
     @cached_property
     def riser_x(self) -> np.ndarray:
@@ -135,9 +143,6 @@ def draw_traces(field: PadField, cell: Cell) -> None:
             level_y = field.channel_y + level * field.track_pitch
             corners += [(xs[level], level_y), (xs[level + 1], level_y)]
         corners += [(xs[-1], pad_y), (pad_x, pad_y)]
-        runs = [
-            bounds([Box(*a, *a), Box(*b, *b)]).grown(half)
-            for a, b in zip(corners, corners[1:], strict=False)
-        ]
+        runs = [bounds([Box(*a, *a), Box(*b, *b)]).grown(half) for a, b in pairwise(corners)]
         runs[0] = runs[0]._replace(right=contact_x)
         add_union(cell, [contact.moved(contact_x, y), *runs], kit.pdk.layers.metal)
