@@ -69,18 +69,45 @@ def write_page(page: Page, path: Path) -> None:
 
 
 def grids(metrics: Mapping[str, Any], title: str) -> Iterator[Grid]:
-    """A step's plain figures in one table, then a table for each group of figures."""
-    groups = {key: value for key, value in metrics.items() if isinstance(value, Mapping)}
-    plain = {key: value for key, value in metrics.items() if key not in groups}
-    if rows := [(label(k), shown(k, v)) for k, v in plain.items() if v not in (None, [])]:
+    """A step's single figures in one table, then a table for each list or group of figures."""
+    groups = {key: value for key, value in metrics.items() if _is_group(value)}
+    singles = [(key, value) for key, value in metrics.items() if key not in groups]
+    if rows := [(label(key), shown(key, value)) for key, value in singles if value is not None]:
         yield Grid(title, (), rows)
     for name, group in groups.items():
-        if group and all(isinstance(member, Mapping) for member in group.values()):
-            keys = dict.fromkeys(key for member in group.values() for key in member)
-            cells = [[label(k), *(shown(k, m.get(k)) for m in group.values())] for k in keys]
-            yield Grid(label(name), ["", *map(label, group)], cells)
+        if isinstance(group, list):
+            yield from [_listed(name, group)] if group else []
+        elif group and all(isinstance(member, Mapping) for member in group.values()):
+            yield _side_by_side(name, group)
         else:
             yield from grids(group, label(name))
+
+
+def _is_group(value: Any) -> bool:
+    """A list of numbers, one a layer, stays on one line."""
+    if isinstance(value, list):
+        return not value or isinstance(value[0], str | Mapping)
+    return isinstance(value, Mapping)
+
+
+def _listed(name: str, items: list[Any]) -> Grid:
+    """A row for each item."""
+    kept, more = items[:_MOST_ITEMS], len(items) - _MOST_ITEMS
+    last = [[f"and {more:,} more"]] * (more > 0)
+    if not isinstance(items[0], Mapping):
+        return Grid(label(name), (), [[shown(name, item)] for item in kept] + last)
+    rows = [[shown(key, item.get(key)) for key in items[0]] for item in kept]
+    return Grid(label(name), [*map(label, items[0])], rows + last)
+
+
+def _side_by_side(name: str, group: Mapping[str, Mapping[str, Any]]) -> Grid:
+    """A column for each member. The group's name may be what says that its figures are shares."""
+    keys = dict.fromkeys(key for member in group.values() for key in member)
+    rows = [
+        [label(key), *(shown(f"{name}_{key}", member.get(key)) for member in group.values())]
+        for key in keys
+    ]
+    return Grid(label(name), ["", *map(label, group)], rows)
 
 
 def label(key: str) -> str:
@@ -94,12 +121,8 @@ def label(key: str) -> str:
 
 def shown(key: str, value: Any) -> str:
     """A figure as a reader wants it; `key` tells a share from a plain number."""
-    if isinstance(value, Mapping):
-        return ", ".join(f"{label(name)} {shown(name, item)}" for name, item in value.items())
     if isinstance(value, list):
-        apart = "\n" if any(isinstance(item, str | Mapping) for item in value) else ", "
-        more = [f"and {len(value) - _MOST_ITEMS:,} more"] * (len(value) > _MOST_ITEMS)
-        return apart.join([*(shown(key, item) for item in value[:_MOST_ITEMS]), *more])
+        return ", ".join(shown(key, item) for item in value)
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):

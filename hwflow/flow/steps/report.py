@@ -13,6 +13,7 @@ from hwflow.data import Split
 from hwflow.data.table import Table, read_table
 from hwflow.errors import HwflowError
 from hwflow.flow.context import Context
+from hwflow.flow.directory import digest
 from hwflow.report.chip_picture import write_chip_svg
 from hwflow.report.figures import masks, pruning, robustness, style, training
 from hwflow.report.page import Chapter, Grid, Page, Picture, grids, shown, write_page
@@ -87,11 +88,14 @@ def _headlines(sources: _Sources) -> Iterator[tuple[str, str]]:
     verified, chip = sources.metrics.get("verify"), sources.metrics.get("export-gds", {})
     for step, accuracy in list(sources.accuracies.items())[-1:]:
         yield f"Test accuracy ({step})", f"{accuracy:.2%}"
+    for state in ("uncalibrated", "calibrated"):
+        if (accuracy := sources.metrics.get("robustness", {}).get(f"{state}_accuracy")) is not None:
+            yield f"Simulated chips, {state}", f"{accuracy:.2%}"
     if "heaters" in chip:
         yield "Heaters", f"{chip['heaters']:,}"
     if power := sources.metrics.get("report-power"):
         yield "Static power", f"{power['static_power_mw'] / 1000:,.3g} W"
-    if chip.get("die_width_mm"):
+    if chip.get("die_width_mm") and not chip["core_only"]:
         yield "Die", f"{chip['die_width_mm']:.1f} × {chip['die_height_mm']:.1f} mm"
     if stack := sources.context.design.free_space:
         yield "Masks", "{} of {} × {}".format(*stack.phase_rad.shape)
@@ -165,11 +169,14 @@ def _pruning(sources: _Sources) -> Chapter:
 def _chip(sources: _Sources) -> Chapter:
     context, pictures = sources.context, []
     folder, svg = context.run.folder("export-gds"), context.folder / "figures" / "chip.svg"
-    if (folder / "chip.gds").is_file() and write_chip_svg(folder / "chip.gds", context.pdk, svg):
+    gds, record = folder / "chip.gds", context.run.record("export-gds")
+    # gdstk can crash on a damaged file, so it reads only what export-gds left.
+    is_as_written = record and gds.is_file() and digest(folder) == record.digest
+    if is_as_written and write_chip_svg(gds, context.pdk, svg):
         caption = "The polygons of chip.gds: guides blue, heaters red, metal yellow."
         pictures.append(Picture(svg, caption))
     elif (folder / "chip.png").is_file():
-        pictures.append(Picture(folder / "chip.png", "The layout's preview."))
+        pictures.append(Picture(folder / "chip.png", "The preview that export-gds drew."))
     title = "Chip" if context.design.layers else "Mask set"
     return Chapter(title, pictures, sources.grids("compile", "export-gds"))
 

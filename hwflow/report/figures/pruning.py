@@ -34,8 +34,9 @@ def pruning_curve(curve: Table, baseline: Table | None) -> Figure:
     for axes in row:
         axes.set_xscale("symlog", linthresh=1)  # Logarithmic, but with room for none left.
         low, high = max(axes.dataLim.x0, 1), max(axes.dataLim.x1, 1)
+        ticks = LogLocator(subs=(1,) if high > 50 * low else (1, 2, 5))
+        axes.set_xticks([0, *(n for n in ticks.tick_values(low, high * 1.3) if n >= 1)])
         axes.set(xlabel=f"{label} kept", xlim=(high * 1.3, axes.dataLim.x0 / 1.3 - 0.1))
-        axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high > 50 * low else (1, 2, 5)))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
     return figure

@@ -39,6 +39,9 @@ def mask_errors(curves: Table) -> Figure:
         _band(axes, curves, np.isin(errors, ["none", kind]), bound, kind)
         accuracy_axis(axes, "Test accuracy" if axes is row[0] else "")
         axes.set_xlabel(_MASK_ERRORS[kind])
+    for axes in row[1:]:
+        axes.sharey(row[0])
+    row[0].autoscale(axis="y")
     return figure
 
 

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from hwflow.data.table import read_table
+from hwflow.report.figures import pruning, robustness, style, training
+
+CURVE = """stage,chosen,test_accuracy,phase_shifters_active,pixels_active,static_power_mw
+unpruned,False,0.9,{0},64,2000
+iterative,True,0.8,{1},32,500
+iterative,False,0.1,0,0,0
+"""
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(text):
+        (tmp_path / "curve.csv").write_text(text)
+        return read_table(tmp_path / "curve.csv")
+
+    return write
+
+
+def lines(axes):
+    return {line.get_label(): line.get_xydata().tolist() for line in axes.lines}
+
+
+def test_the_pruning_curve_shows_each_step_the_choice_and_the_baseline(table, tmp_path):
+    curve = table(CURVE.format(100, 10))
+    figure = pruning.pruning_curve(curve, table("phase_shifters_active,test_accuracy\n95,0.7"))
+    accuracy, power = map(lines, figure.axes)
+    assert accuracy["iterative"] == [[10, 0.8], [0, 0.1]]
+    assert accuracy["chosen"] == [[10, 0.8]] and power["chosen"] == [[10, 0.5]]
+    assert accuracy["weights pruned, then SVD"] == [[95, 0.7]]
+    assert figure.axes[0].get_xlim()[1] < 0
+    assert style.save(figure, tmp_path / "figure").is_file()
+
+
+def test_masks_alone_are_pruned_by_pixels_and_draw_no_power(table):
+    (axes,) = pruning.pruning_curve(table(CURVE.format(0, 0)), None).axes
+    assert lines(axes)["chosen"] == [[32, 0.8]]
+
+
+def test_each_kind_of_mask_error_starts_from_the_stack_without_any(table):
+    text = "error,bound,mean_accuracy,p05_accuracy,p95_accuracy\nnone,0,.9,.9,.9\n"
+    figure = robustness.mask_errors(table(text + "lateral_um,4,.5,.4,.6\ndepth,.1,.7,.6,.8"))
+    assert [*map(lines, figure.axes)] == [
+        {"lateral_um": [[0, 0.9], [4, 0.5]]},
+        {"depth": [[0, 0.9], [0.1, 0.7]]},
+    ]
+
+
+def test_a_confusion_matrix_has_a_row_for_each_true_class():
+    (axes,) = training.confusion_matrix(np.array([[3, 1], [0, 0]]), ["été", "猫"]).axes
+    assert axes.images[0].get_array().tolist() == [[0.75, 0.25], [0, 0]]
+    assert [(*text.get_position(), text.get_text()) for text in axes.texts] == [
+        (0, 0, "3"),
+        (1, 0, "1"),
+    ]
+    assert [name.get_text() for name in axes.get_yticklabels()] == ["été", "#1"]
