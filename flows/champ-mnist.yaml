@@ -8,7 +8,7 @@ model:
     fft_side: 8
     initial_phase_rad: 0.05
 train:
-  epochs: 8
+  epochs: 12
   batch_size: 256
   learning_rate: 0.003
   l1: 1e-5
@@ -16,11 +16,13 @@ train:
 prune:
   remove_ps: true
   epochs: 2
+  final_epochs: 5
   learning_rate: 0.01
   l1: 1e-5
   champ:
     one_shot_alphas: [0.2, 0.5, 1.0]
     alpha_step: 0.2
     max_cut: 0.3
+  weight_baseline: [0.5, 0.8, 0.9, 0.95]
 export:
   core_only: true

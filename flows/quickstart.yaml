@@ -2,6 +2,7 @@ description: Two etched masks and a small mesh that read the bundled digits, in 
 process: etched-silica
 data:
   source: digits
+  validation_fraction: 0.15
 model:
   kind: cascade
   optics:
@@ -9,9 +10,8 @@ model:
     layers: 2
     wavelength_um: 0.532
     pitch_um: 8
-    spacing_um: 1500
-    oversample: 2
-    binning: 3
+    spacing_um: 2500
+    binning: 2
   mesh:
     hidden: []
     initial_phase_rad: 0.2
@@ -35,12 +35,13 @@ prune:
   learning_rate: 0.03
   l1: 1e-4
   champ:
-    one_shot_alphas: [0.1, 0.3]
+    one_shot_alphas: [0.3, 0.5]
     alpha_step: 0.1
-    max_steps: 6
-    max_accuracy_loss: 0.02
+    max_steps: 3
+    max_accuracy_loss: 0.03
 quantize:
   levels: 8
+  oversample: 4
   epochs: 10
 compile:
   epochs: 10

@@ -10,7 +10,7 @@ model:
 train:
   epochs: 3
   batch_size: 256
-  learning_rate: 0.01
+  learning_rate: 0.005
   l1: 1e-4
   electronics_learning_rate: 0.01
 prune:
@@ -18,12 +18,18 @@ prune:
   budget:
     shifters: 427
     power_mw: 4900
-  rounds: 20
+    inputs: 130
+  rounds: 30
+  regrowth: 0.2
   epochs: 2
-  final_epochs: 10
-  learning_rate: 0.02
-  l1: 1e-4
+  final_epochs: 15
+  learning_rate: 0.005
+  last_learning_rate: 0.04
+  l1: 3e-5
+  phase_sigma_pi: 0.03
 compile:
   epochs: 10
-  learning_rate: 0.02
+  learning_rate: 0.015
   phase_sigma_pi: 0.03
+robustness:
+  sigmas_pi: [0.01, 0.025, 0.05, 0.1]

@@ -126,6 +126,8 @@ class Prune(Tuning):
     """Epochs of fine-tuning after each cut."""
     final_epochs: Epochs = 0
     """Epochs of fine-tuning after the last cut."""
+    phase_sigma_pi: NonNegativeFloat = 0.0
+    """In the final epochs, draw Gaussian error of this many π on every driven heater."""
     remove_ps: bool = False
     """Leave the pruned heaters off the chip. `hwflow prune` sets it from `--remove-ps`."""
     champ: Champ = Champ()
@@ -134,6 +136,9 @@ class Prune(Tuning):
     """Prune to this budget by |phase|·√(mean squared gradient), across all layers at once."""
     rounds: int = Field(20, ge=1, le=1000)
     """Cuts on the way to the budget."""
+    last_learning_rate: PositiveFloat | None = None
+    """The learning rate moves from `learning_rate` to this on the way to the budget. Few phases
+    take far larger steps than many."""
     regrowth: Share = 0.0
     """Near the budget, drive this share more heaters before each cut, chosen by their gradients."""
     weight_baseline: tuple[Share, ...] = ()

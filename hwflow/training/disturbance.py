@@ -39,7 +39,7 @@ class Fabrication:
 
     @property
     def noise_shares(self) -> list[float]:
-        """Each layer's receiver noise, over the laser power that gratings and guides let through."""
+        """Receiver noise over the laser power that each layer's gratings and guides pass."""
         share = 1e-6 * self.variation.receiver_noise_nw / self.variation.laser_power_mw
         return [share * 10 ** (loss_db / 10) for loss_db in self.common_loss_db]
 

@@ -54,7 +54,7 @@ def teach(task: Task, distill: Distill, folders: list[Path]) -> tuple[Path, dict
         digest.update(split.samples.tobytes() + split.labels.tobytes())
     paths = [folder / f"teacher-{digest.hexdigest()[:16]}.safetensors" for folder in folders]
     if found := next((path for path in paths if path.exists()), None):
-        log.info("teacher: reusing %s", found)
+        log.debug("teacher: reusing %s", found)
         return found, load_file(found)
     teacher = _train_teacher(task, distill)
     paths[-1].parent.mkdir(parents=True, exist_ok=True)

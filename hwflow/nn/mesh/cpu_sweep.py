@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,6 +11,7 @@ from torch.autograd.function import once_differentiable
 from hwflow.nn.mesh import cpu_kernel
 from hwflow.nn.mesh.lanes import LANES
 from hwflow.nn.mesh.program import Program
+from hwflow.nn.threads import share_threads
 
 
 class CpuSweep(torch.autograd.Function):
@@ -65,8 +65,7 @@ def _array(values: Tensor) -> np.ndarray:
 
 def _tiles(batch: int, rows: int) -> Tensor:
     """Zeroed tiles that share the batch evenly among the threads."""
-    threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
-    numba.set_num_threads(threads)
+    threads = share_threads()
     count = threads * max(1, math.ceil(batch / (threads * cpu_kernel.MAX_TILE_WIDTH)))
     width = LANES * max(1, math.ceil(batch / (count * LANES)))
     return torch.zeros(math.ceil(batch / width), rows, 2, width, dtype=torch.float32)

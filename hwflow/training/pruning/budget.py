@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -27,6 +26,8 @@ _ROLES: dict[str, tuple[Role, ...]] = {
 # Towards an accuracy floor, the share of phases that is cut halves with each miss.
 _FIRST_CUT = 0.4
 _MISSES = 4
+# With no count to aim for, progress is measured against this fall in the number of phases.
+_TYPICAL_SHRINKAGE = 300
 # Earlier on the way to a budget, cuts cost too little for regrowth to repay its time.
 _REGROW_FROM = 0.7
 
@@ -34,7 +35,8 @@ _REGROW_FROM = 0.7
 def to_budget(
     pruner: Pruner, unpruned: Candidate, budget: Budget, power_per_pi_mw: float
 ) -> Candidate:
-    current = _tune(pruner, unpruned.design, "warm-up", {})
+    """The best design found within `budget`."""
+    current = pruner.tune(unpruned.design, "warm-up", _recipe(pruner, 0, {}))
     if budget.accuracy is not None:
         return _to_floor(pruner, current, budget.accuracy)
     goals = budget.model_dump(exclude_none=True)
@@ -43,47 +45,67 @@ def to_budget(
     start, rounds = current.census, pruner.settings.rounds
     for done in np.arange(1, rounds + 1) / rounds:
         # Cuts shrink towards the end, where each phase matters most.
-        share = 1 - (1 - done) ** 2
+        progress = 1 - (1 - done) ** 2
         limits = {
-            name: goal if done == 1 else _between(getattr(start, name), goal, share)
+            name: goal if done == 1 else max(goal, _between(getattr(start, name), goal, progress))
             for name, goal in goals.items()
         }
-        if pruner.settings.regrowth and share > _REGROW_FROM and current.design.layers:
-            count = math.ceil(pruner.settings.regrowth * current.census.heaters)
-            current = _tune(pruner, regrow(current.design, pruner.task, count), "regrowth", limits)
-        current = _tune(pruner, _cut(pruner, current, limits), "gradual", limits)
-    return pruner.finish(current, goals.get("heater_sum_rad"))
+        current = _round(pruner, current, progress, limits)
+    return pruner.finish(current, _recipe(pruner, 1, goals))
 
 
 def _to_floor(pruner: Pruner, current: Candidate, floor: float) -> Candidate:
-    best_seen = max(pruner.tried, key=lambda candidate: candidate.validation_accuracy)
-    if best_seen.validation_accuracy < floor:
-        raise DesignCheckError(
-            f"The unpruned network reaches {best_seen.validation_accuracy:.4f} on validation, "
-            f"below prune.budget.accuracy ({floor}). Lower the floor, or train for longer."
-        )
-    best, misses = best_seen, 0
+    best = max(pruner.tried, key=lambda candidate: candidate.validation_accuracy)
+    misses, start = 0, current.census.phases
     while misses < _MISSES and (phases := current.census.phases):
-        limits = {"phases": min(phases - 1, phases * (1 - _FIRST_CUT / 2**misses))}
-        step = _tune(pruner, _cut(pruner, current, limits), "gradual", limits)
-        if step.validation_accuracy < floor:
-            step = pruner.finish(step)
-        if step.validation_accuracy < floor:
-            misses += 1
-        else:
+        limit = min(phases - 1, phases * (1 - _FIRST_CUT / 2**misses))
+        progress = min(1, math.log(start / phases) / math.log(_TYPICAL_SHRINKAGE))
+        step = _round(pruner, current, progress, {"phases": limit})
+        if step.validation_accuracy < floor and progress > _REGROW_FROM:
+            step = pruner.finish(step, _recipe(pruner, progress, {}))
+        if step.validation_accuracy >= floor:
             best = current = step
+        elif (
+            best.validation_accuracy < floor
+            and step.validation_accuracy >= best.validation_accuracy
+        ):
+            # A briefly trained network gains from its first rounds, so it may yet reach the floor.
+            best = current = step
+        else:
+            misses += 1
+    if best.validation_accuracy < floor:
+        raise DesignCheckError(
+            f"The network reaches only {best.validation_accuracy:.4f} on validation, below "
+            f"prune.budget.accuracy ({floor}). Lower the floor, or train for longer."
+        )
     return best
 
 
-def _between(start: float, goal: float, share: float) -> float:
-    """Geometric interpolation, which never rises above `start`."""
-    return max(goal, start * (max(goal, 0.5) / max(start, 1)) ** share)
+def _round(
+    pruner: Pruner, current: Candidate, progress: float, limits: dict[str, float]
+) -> Candidate:
+    recipe, share = _recipe(pruner, progress, limits), pruner.settings.regrowth
+    if share and progress > _REGROW_FROM and current.design.layers:
+        grown = regrow(current.design, pruner.task, math.ceil(share * current.census.heaters))
+        current = pruner.tune(grown, "regrowth", recipe)
+    return pruner.tune(_cut(pruner, current, limits), "gradual", recipe)
 
 
-def _tune(pruner: Pruner, design: Design, stage: str, limits: dict[str, float]) -> Candidate:
-    settings, cap_rad = pruner.settings, limits.get("heater_sum_rad")
-    recipe = Recipe(max(settings.epochs, 1), settings.learning_rate, settings.l1, keep_best=False)
-    return pruner.tune(design, stage, replace(recipe, power_cap_rad=cap_rad))
+def _between(start: float, goal: float, progress: float) -> float:
+    """Geometric interpolation, with room for a goal of zero."""
+    return start * ((goal or 0.5) / (start or 1)) ** progress
+
+
+def _recipe(pruner: Pruner, progress: float, limits: dict[str, float]) -> Recipe:
+    settings = pruner.settings
+    first, last = settings.learning_rate, settings.last_learning_rate or settings.learning_rate
+    return Recipe(
+        max(settings.epochs, 1),
+        _between(first, last, progress**2),
+        settings.l1,
+        power_cap_rad=limits.get("heater_sum_rad"),
+        keep_best=False,
+    )
 
 
 def _cut(pruner: Pruner, current: Candidate, limits: dict[str, float]) -> Design:

@@ -1,7 +1,7 @@
 """A pruned design, and the fine-tuning that follows every cut."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 
@@ -70,13 +70,13 @@ class Pruner:
         )
         return result
 
-    def finish(self, candidate: Candidate, power_cap_rad: float | None = None) -> Candidate:
-        """The last fine-tuning, with no L1 penalty."""
+    def finish(self, candidate: Candidate, recipe: Recipe) -> Candidate:
+        """The last fine-tuning: `recipe` for longer, and with no L1 penalty."""
         settings = self.settings
-        recipe = Recipe(settings.final_epochs, settings.learning_rate, power_cap_rad=power_cap_rad)
-        if recipe.epochs:
-            candidate = self.tune(candidate.design, "final", recipe, None, settings.phase_sigma_pi)
-        return candidate
+        if not settings.final_epochs:
+            return candidate
+        recipe = replace(recipe, epochs=settings.final_epochs, l1=0.0, keep_best=True)
+        return self.tune(candidate.design, "final", recipe, None, settings.phase_sigma_pi)
 
 
 def prunable(model: Network) -> list[Phases]:

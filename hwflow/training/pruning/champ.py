@@ -26,22 +26,26 @@ def champ(pruner: Pruner, unpruned: Candidate) -> Candidate:
         if step.validation_accuracy < floor:
             break
         best = step
-    finished = pruner.finish(best)
+    finished = pruner.finish(best, _recipe(pruner))
     return finished if finished.validation_accuracy >= floor else best
 
 
 def _cut(
     pruner: Pruner, start: Candidate, stage: str, alpha: float, max_cut: float = 1.0
 ) -> Candidate:
-    model, settings = pruner.task.network(start.design), pruner.settings
+    model = pruner.task.network(start.design)
     ratios = {group: in_standard_deviations(group) for group in prunable(model)}
     non_zero = torch.cat([ratio[ratio > 0] for ratio in ratios.values()]).sort().values
     if (limit := max(1, int(max_cut * len(non_zero)))) < len(non_zero):
         alpha = min(alpha, float(non_zero[limit]))
     for group, ratio in ratios.items():
         group.prune(ratio < alpha)
-    recipe = Recipe(settings.epochs, settings.learning_rate, settings.l1, keep_best=False)
-    return pruner.tune(model.design(), stage, recipe, alpha, settings.phase_sigma_pi)
+    return pruner.tune(model.design(), stage, _recipe(pruner), alpha)
+
+
+def _recipe(pruner: Pruner) -> Recipe:
+    settings = pruner.settings
+    return Recipe(settings.epochs, settings.learning_rate, settings.l1, keep_best=False)
 
 
 def in_standard_deviations(group: Phases) -> Tensor:
