@@ -13,7 +13,7 @@ from hwflow.design.network import Design
 from hwflow.verify.compare import Walk
 from hwflow.verify.drive import PHASE_TOLERANCE_RAD
 from hwflow.verify.faults import Check, Fault, Findings, Rule
-from hwflow.verify.layout import PORT_MAP, Extraction, extract
+from hwflow.verify.layout import PORT_MAP, Extraction, extract, port_name
 from hwflow.verify.transfer import DARK, Transfer, fidelity, transfer
 
 MIN_FIDELITY = 0.999
@@ -99,11 +99,14 @@ def _ports(
     chip: Extraction, role: str, layer: int, circuit: Circuit, found: Findings
 ) -> np.ndarray:
     wires = circuit.inputs if role == "input" else circuit.outputs
-    listed = {index: port for (*side, index), port in chip.ports.items() if side == [role, layer]}
-    for index in sorted(set(listed) ^ set(np.flatnonzero(wires >= 0).tolist())):
-        holder, other = ("ports.csv", "the design")[:: 1 if index in listed else -1]
-        found.add(PORT_MAP, f"{holder} has {role} {index} of layer {layer}, and {other} does not")
-    return np.array([listed.get(index, -1) for index in range(len(wires))], int)
+    names = [port_name(role, layer, index) for index in range(len(wires))]
+    for name, wire in zip(names, wires, strict=True):
+        if (name in chip.ports) != (wire >= 0):
+            holder, other = (
+                ("the design", "ports.csv") if wire >= 0 else ("ports.csv", "the design")
+            )
+            found.add(PORT_MAP, f"{holder} has {name}, and {other} does not")
+    return np.array([chip.ports.get(name, -1) for name in names], int)
 
 
 def _compare_heaters(

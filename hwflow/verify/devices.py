@@ -58,7 +58,8 @@ class Devices:
         return len(self.role)
 
     def to_own_axes(self, device: int) -> db.Trans:
-        return db.Trans(int(self.turn[device]), False, *self.origin[device].tolist()).inverted()
+        is_mirrored, quarters = divmod(int(self.turn[device]), 4)
+        return db.Trans(quarters, bool(is_mirrored), *self.origin[device].tolist()).inverted()
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,7 @@ def check_voltages(heaters: Heaters, wiring: Wiring | None, pdk: Pdk, found: Fin
     if wiring:
         current_a = np.clip(table.current_ma[heaters.row], 0, None) / 1000
         wiring_v[heaters.row] = wiring_drops_v(wiring, current_a, pdk, found)
-    slack_v = 1e-4 * (1 + own_v) + WIRING_TOLERANCE * wiring_v
+    slack_v = 1e-4 + 1e-3 * own_v + WIRING_TOLERANCE * wiring_v
     is_off = np.abs(table.voltage_v - own_v - wiring_v) > slack_v
     _report(table, "voltage_v", is_off, own_v + wiring_v, found)
 

@@ -32,13 +32,6 @@ class Check(StrEnum):
     """The only kind that leaves the layout itself fit to make."""
 
 
-_REDRAW = "If the layout was edited, undo that or write it again with hwflow export-gds."
-_ADVICE = {
-    Check.RULE: f"{_REDRAW} If not, change the dimension in the PDK template that breaks the rule.",
-    Check.TABLE: "Restore the table, or write it again with hwflow export-gds.",
-}
-
-
 class Rule(NamedTuple):
     """A few words that group like faults, such as `metal space`, and the count they go to."""
 
@@ -111,14 +104,14 @@ def count_faults(faults: Sequence[Fault]) -> dict[str, int]:
 
 
 def summarize(faults: Sequence[Fault]) -> str:
-    """The counts, the first few faults of each rule, and what to change."""
+    """The counts, and the first few faults of each rule."""
     counts = [f"{name}: {count:,}" for name, count in count_faults(faults).items() if count]
     lines, seen = [", ".join(counts)], Counter[Rule]()
     for found in faults:
         seen[found.rule] += 1
         if seen[found.rule] <= SHOWN_PER_RULE:
             lines.append(f"  {found}")
-    return "\n".join([*lines, _ADVICE.get(faults[0].rule.check, _REDRAW)])
+    return "\n".join(lines)
 
 
 def write_markers(faults: Sequence[Fault], path: Path, top_cell: str = "CHIP") -> None:

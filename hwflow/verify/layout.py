@@ -14,13 +14,14 @@ from hwflow.verify.drive import check_rows, check_voltages
 from hwflow.verify.faults import Check, Fault, Findings, Rule, to_nm
 from hwflow.verify.gds import Drawing, UnreadableLayoutError, read_drawing
 from hwflow.verify.heaters import Heaters, find_heaters
-from hwflow.verify.nets import extract_wiring
+from hwflow.verify.nets import check_pad_map, extract_wiring
 from hwflow.verify.routes import Routes, trace
 from hwflow.verify.shapes import Shapes, merge_touching
-from hwflow.verify.tables import PortMap, read_drive_table, read_port_map
+from hwflow.verify.tables import PadMap, PortMap, read_drive_table, read_pad_map, read_port_map
 
 UNREADABLE = Rule(Check.FILE, "unreadable layout")
 PORT_MAP, NO_PORT = Rule(Check.TABLE, "port map"), Rule(Check.BREAK, "missing port")
+COPY = Rule(Check.TABLE, "OASIS copy")
 _DRAWN = ("silicon", "heater", "metal", "pad_opening", "grating_etch", "text")
 
 
@@ -30,12 +31,12 @@ class Extraction:
 
     routes: Routes
     heaters: Heaters
-    ports: dict[tuple[str, int, int], int]
-    """The port of each ("input" or "output", layer, index)."""
+    ports: dict[str, int]
+    """The port of each name in the port map."""
 
 
 def check_layout(gds: Path, pdk: Pdk, core_only: bool = False) -> list[Fault]:
-    """Check design rules, nets and guides, against heaters.csv and ports.csv beside `gds`."""
+    """Check design rules, nets and guides, against the tables beside `gds`."""
     found = Findings()
     extract(gds, pdk, core_only, found)
     return found.faults
@@ -45,6 +46,7 @@ def extract(gds: Path, pdk: Pdk, core_only: bool, found: Findings) -> Extraction
     """Read a chip and add its faults to `found`. None if the layout cannot be read at all."""
     table = read_drive_table(gds.with_name("heaters.csv"))
     port_map = read_port_map(gds.with_name("ports.csv"))
+    pad_map = None if core_only else read_pad_map(gds.with_name("pads.csv"))
     try:
         drawing = read_drawing(gds)
     except UnreadableLayoutError as error:
@@ -62,11 +64,16 @@ def extract(gds: Path, pdk: Pdk, core_only: bool, found: Findings) -> Extraction
     routes = trace(silicon, devices, points if core_only else points[:0], pdk, found)
     ports = _ports(port_map, points, routes, found)
     heaters = find_heaters(merge_touching(layers["heater"]), routes, table, pdk, found)
-    _check_wiring(layers, labels, heaters, pdk, core_only, found)
+    _check_wiring(layers, labels, heaters, pad_map, pdk, found)
     _check_rules(drawing, layers, silicon, devices, pdk, found)
     if not core_only:
         rules.check_die(drawing.shapes(pdk.layers.floorplan).region(), layers, pdk, found)
+    _check_copy(gds.with_suffix(".oas"), layers, pdk, found)
     return Extraction(routes, heaters, ports)
+
+
+def port_name(role: str, layer: int, index: int) -> str:
+    return f"L{layer}{'IN' if role == 'input' else 'OUT'}{index}"
 
 
 def _port_points(port_map: PortMap, labels: dict[str, np.ndarray], found: Findings) -> np.ndarray:
@@ -76,12 +83,16 @@ def _port_points(port_map: PortMap, labels: dict[str, np.ndarray], found: Findin
         if name not in labels or np.abs(labels[name] - points[row]).max() > ROUNDING_NM:
             found.add(PORT_MAP, f"the layout has no {name} where ports.csv puts it", points[row])
         points[row] = labels.get(name, points[row])
+    for (role, layer, index), row in port_map.place.items():
+        if port_map.names[row] != port_name(role, layer, index):
+            message = f"ports.csv calls {port_map.names[row]} {role} {index} of layer {layer}"
+            found.add(PORT_MAP, message, points[row])
     return points
 
 
 def _ports(
     port_map: PortMap, points: np.ndarray, routes: Routes, found: Findings
-) -> dict[tuple[str, int, int], int]:
+) -> dict[str, int]:
     outer = np.flatnonzero(np.isin(routes.role, [Role.GRATING, Role.OPEN_END]))
     nearest = KDTree(routes.position[outer]).query(points, distance_upper_bound=ROUNDING_NM)[1]
     port = np.append(outer, -1)[nearest]
@@ -89,27 +100,42 @@ def _ports(
         found.add(NO_PORT, f"there is no grating at {port_map.names[row]}", points[row])
     unlisted = routes.position[np.setdiff1d(outer, port)]
     found.everywhere(PORT_MAP, "this grating has no row in ports.csv", unlisted)
-    return {place: int(port[row]) for place, row in port_map.place.items()}
+    return dict(zip(port_map.names, port.tolist(), strict=True))
 
 
 def _check_wiring(
     layers: dict[str, Shapes],
     labels: dict[str, np.ndarray],
     heaters: Heaters,
+    pad_map: PadMap | None,
     pdk: Pdk,
-    core_only: bool,
     found: Findings,
 ) -> None:
     wiring = None
-    if not core_only:
+    if pad_map:
         metal, film = layers["metal"].region().merged(), heaters.bodies.region()
         openings = layers["pad_opening"] if pdk.layers.pad_opening else None
         wiring = extract_wiring(metal, openings, labels, heaters, pdk, found)
+        check_pad_map(pad_map, wiring, heaters.table, found)
         rules.check_overlaps(metal, film & metal, layers["pad_opening"].region(), pdk, found)
     check_rows(heaters.table, pdk, found)
     # After any of these, the network is not the one that the table was solved for.
     if not {Check.SHORT, Check.OPEN, Check.TABLE} & {fault.rule.check for fault in found.faults}:
         check_voltages(heaters, wiring, pdk, found)
+
+
+def _check_copy(oasis: Path, layers: dict[str, Shapes], pdk: Pdk, found: Findings) -> None:
+    """An OASIS file beside the GDS must hold the same polygons."""
+    if not oasis.exists():
+        return
+    try:
+        copy = read_drawing(oasis)
+    except UnreadableLayoutError as error:
+        found.add(COPY, str(error))
+        return
+    for name, shapes in layers.items():
+        if copy.shapes(getattr(pdk.layers, name)).digest() != shapes.digest():
+            found.add(COPY, f"{oasis.name} differs from the GDS on layers.{name}")
 
 
 def _check_rules(

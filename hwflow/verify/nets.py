@@ -8,11 +8,13 @@ import numpy as np
 import shapely
 
 from hwflow.config.pdk import Pdk
+from hwflow.verify.devices import ROUNDING_NM
 from hwflow.verify.faults import Check, Findings, Rule, to_nm
 from hwflow.verify.heaters import Heaters
 from hwflow.verify.rules import centres
 from hwflow.verify.shapes import Groups, Shapes, from_region
 from hwflow.verify.sheet import fork
+from hwflow.verify.tables import DriveTable, PadMap
 
 SHORT, OPEN = Rule(Check.SHORT, "short"), Rule(Check.OPEN, "open")
 FILM, PAD = Rule(Check.DEVICE, "heater size"), Rule(Check.TABLE, "pad")
@@ -59,7 +61,7 @@ def extract_wiring(
     is_covered = openings.locate(points) < 0 if openings is not None else False
     for pad in found.first(OPEN, np.flatnonzero((pads.net < 0) | is_covered)):
         found.add(OPEN, f"pad {names[pad]} lacks its metal or its opening", points[pad])
-    feeds, returns = _contacts(centres(film & metal), nets, heaters, found)
+    feeds, returns = _contacts(from_region(film & metal), nets, heaters, found)
     wiring = Wiring(nets, names, pads, np.array(["G" in n for n in names], bool), feeds, returns)
     _check_film(film - metal, heaters, pdk, found)
     _check_shorts(wiring, heaters, found)
@@ -67,16 +69,33 @@ def extract_wiring(
     return wiring
 
 
+def check_pad_map(pad_map: PadMap, wiring: Wiring, table: DriveTable, found: Findings) -> None:
+    """The bonder's list must give every pad the place and the net that it has."""
+    listed = {name: row for row, name in enumerate(pad_map.names)}
+    net_of = dict(zip(table.pads, table.names, strict=True))
+    for name, point, is_ground in zip(
+        wiring.pad_names, wiring.pads.points, wiring.is_ground, strict=True
+    ):
+        row, net = listed.pop(name, None), "GND" if is_ground else net_of.get(name)
+        if row is None or pad_map.nets[row] != net:
+            found.add(PAD, f"pads.csv and heaters.csv disagree on what {name} is for", point)
+        elif np.abs(pad_map.points[row] - point).max() > ROUNDING_NM:
+            found.add(PAD, f"the layout has no {name} where pads.csv puts it", pad_map.points[row])
+    for name, row in listed.items():
+        found.add(PAD, f"pads.csv lists {name}, which the layout lacks", pad_map.points[row])
+
+
 def _contacts(
-    points: np.ndarray, nets: Shapes, heaters: Heaters, found: Findings
+    contacts: Shapes, nets: Shapes, heaters: Heaters, found: Findings
 ) -> tuple[Terminals, Terminals]:
     """The outermost contacts of each heater, with net -1 at an end that has none."""
-    net, middles = nets.locate(points), heaters.bodies.centres()
+    points, middles = contacts.centres().astype(int), heaters.bodies.centres()
+    net, (left, _, right, _) = nets.locate(points), contacts.bounds.T
     on = Groups(heaters.bodies.locate(points))
     ends = [Terminals(middles.copy(), np.full(len(middles), -1)) for _ in range(2)]
     for body, (middle, _) in enumerate(middles):
         own = on[body][np.argsort(points[on[body], 0])]
-        west, east = own[points[own, 0] < middle][:1], own[points[own, 0] >= middle][-1:]
+        west, east = own[left[own] < middle][:1], own[right[own] > middle][-1:]
         for end, chosen, side in zip(ends, (west, east), ("west", "east"), strict=True):
             if len(chosen):
                 end.points[body], end.net[body] = points[chosen[0]], net[chosen[0]]
@@ -148,7 +167,7 @@ def _check_opens(wiring: Wiring, heaters: Heaters, found: Findings) -> None:
             found.add(OPEN, f"{name} is cut off from its pad", at)
         elif listed is not None and net_of.get(listed) != net:
             message = f"{name} is wired to pad {pad_on[net]}, and heaters.csv says '{listed}'"
-            found.add(PAD, message, feeds.points[body])
+            found.add(PAD, message, heaters.table.points[heaters.row[body]])
     for net in found.first(OPEN, np.setdiff1d(returns.net, [-1, *grounds])):
         bodies = np.flatnonzero(returns.net == net)
         others = f" and {len(bodies) - 1} more" if len(bodies) > 1 else ""

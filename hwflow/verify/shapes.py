@@ -68,7 +68,7 @@ class Shapes:
     @cached_property
     def _index(self) -> tuple[shapely.STRtree, np.ndarray]:
         boxes, owner = self._boxes()
-        return shapely.STRtree(shapely.box(*boxes.T)), owner
+        return shapely.STRtree(_diagonals(boxes)), owner
 
     def _boxes(self) -> tuple[np.ndarray, np.ndarray]:
         covers = [outline.cover for outline in self.outlines]
@@ -89,6 +89,11 @@ class Shapes:
 
     def region(self) -> db.Region:
         return db.Region(self.polygons())
+
+    def digest(self) -> int:
+        """Equal for the same polygons in the same places, in any order."""
+        hashes = np.array([outline.polygon.hash() for outline in self.outlines], np.uint64)
+        return int(fingerprint(hashes[self.outline], *self.at.T).sum())
 
     def centres(self) -> np.ndarray:
         """The middle of each shape's bounding box."""
@@ -169,10 +174,10 @@ def meeting(first: Shapes, second: Shapes | None = None, reach_nm: int = 0) -> P
     other = first if second is None else second
     tree, tree_owner = other._index
     boxes, owner = first._boxes()
-    probe, hit = tree.query(shapely.box(*(boxes + reach_nm * np.array([-1, -1, 1, 1])).T))
-    i, j = np.divmod(np.unique(owner[probe] * len(other) + tree_owner[hit]), max(len(other), 1))
-    if second is None:
-        i, j = i[i < j], j[i < j]
+    probe, hit = tree.query(_diagonals(boxes + reach_nm * np.array([-1, -1, 1, 1])))
+    i, j = owner[probe], tree_owner[hit]
+    keys = np.sort((i * len(other) + j)[i < j if second is None else slice(None)])
+    i, j = np.divmod(keys[np.diff(keys, prepend=-1) > 0], max(len(other), 1))
     offset = other.at[j] - first.at[i]
     example, case = distinct(fingerprint(first.outline[i], other.outline[j], *offset.T))
     a = first.unplaced[first.outline[i[example]]]
@@ -223,6 +228,11 @@ def to_shapely(polygon: db.Polygon) -> shapely.Geometry:
     return shapely.make_valid(
         shapely.Polygon(hull, holes), method="structure", keep_collapsed=False
     )
+
+
+def _diagonals(boxes: np.ndarray) -> np.ndarray:
+    """The cheapest geometries with these bounds, which are all that a tree looks at."""
+    return shapely.linestrings(boxes.reshape(-1, 2, 2))
 
 
 def _moved(geometries: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import dijkstra, laplacian
 from scipy.sparse.linalg import spsolve
 from scipy.spatial import KDTree
 
+RIM_NM = 1000
 STAIR_NM, MAX_STAIRS = 1000, 1000
 _LEAK_SIEMENS = 1e-9
 """Ties down any cell that a staircase has cut off."""
@@ -51,7 +52,9 @@ def drops_v(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean voltage of each feed and pad, both given as (left, bottom, right, top), when the
     currents enter at the feeds and leave through the pads' bonds."""
-    sheet = _grid(net, np.vstack([feeds, pads]).reshape(-1, 2))
+    corners = np.vstack([feeds, pads]).reshape(-1, 2)
+    # Without a thin cell on each side of its edge, a trace would seem to run on into its pad.
+    sheet = _grid(net, np.vstack([corners - RIM_NM, corners, corners + RIM_NM]))
     fed, bonded = sheet.under(feeds), sheet.under(pads)
     metal = laplacian(sheet.graph(sheet.width_nm / sheet.length_nm / sheet_ohm), symmetrized=True)
     bonds = diags_array(bonded.sum(axis=0) / bond_ohm + _LEAK_SIEMENS)

@@ -1,4 +1,4 @@
-"""The port map and the drive table, as they were written or as a spreadsheet saved them again."""
+"""The port map, pad map and drive table, as written or as a spreadsheet saved them again."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +19,14 @@ class PortMap:
     points: np.ndarray
     place: dict[tuple[str, int, int], int]
     """The row of each ("input" or "output", layer, index)."""
+
+
+@dataclass(frozen=True, eq=False)
+class PadMap:
+    names: list[str]
+    nets: list[str]
+    """The name of the heater that each pad drives, or GND."""
+    points: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +52,13 @@ def read_port_map(path: Path) -> PortMap:
         (roles[row], layer, index): row for row, (layer, index) in zip(rows, numbers, strict=True)
     }
     return PortMap(table.texts(table.column("name")), _points(table), place)
+
+
+def read_pad_map(path: Path) -> PadMap:
+    if (table := _read(path)) is None:
+        return PadMap([], [], np.empty((0, 2), int))
+    names, nets = (table.texts(table.column(heading)) for heading in ("name", "net"))
+    return PadMap(names, nets, _points(table))
 
 
 def read_drive_table(path: Path) -> DriveTable:

@@ -22,7 +22,7 @@ def random_hierarchy(seed, path):
         for x, y, width, height in rng.integers(1, 40, (2, 4)).tolist():
             cell.shapes(layer).insert(db.Box(0, 0, 20 * width, 20 * height).moved(60 * x, 60 * y))
         for turn, x, y in rng.integers(0, 8, (2 * bool(depth), 3)).tolist():
-            trans, step = db.Trans(turn, False, 700 * x, 700 * y), 2500 * depth**2
+            trans, step = db.Trans(turn % 4, turn > 3, 700 * x, 700 * y), 2500 * depth**2
             steps = db.Vector(step, 0), db.Vector(0, step), 2, 2
             cell.insert(db.CellInstArray(cells[depth - 1].cell_index(), trans, *steps))
     layout.write(str(path))

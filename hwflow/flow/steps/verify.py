@@ -10,7 +10,7 @@ from hwflow.design.electronics import Electronics, read_electronics
 from hwflow.design.network import Design
 from hwflow.errors import DesignCheckError, InputError
 from hwflow.flow.context import Context
-from hwflow.verify.chip import ChipReadBack, read_back_chip
+from hwflow.verify.chip import MIN_FIDELITY, ChipReadBack, read_back_chip
 from hwflow.verify.faults import Check, Fault, count_faults, summarize, write_markers
 
 if TYPE_CHECKING:
@@ -28,12 +28,9 @@ def run(context: Context) -> dict[str, Any]:
         gds, core_only = _layout(context), context.flow.export.core_only
         chip = read_back_chip(gds, design, context.pdk, core_only, electronics.gains)
         write_markers(chip.faults, context.folder / MARKERS_FILE)
-        gds, markers = (
-            _name_by_verdict(gds, chip.faults),
-            context.run.folder("verify") / MARKERS_FILE,
-        )
+        gds = _name_by_verdict(gds, chip.faults)
         if chip.faults:
-            failures.append(f"{summarize(chip.faults)}\nTo see them: klayout {gds} -m {markers}")
+            failures.append(_explain(chip.faults, gds, context.run.folder("verify") / MARKERS_FILE))
     try:
         masks = _masks(context, electronics)
     except DesignCheckError as error:
@@ -83,11 +80,24 @@ def _layout(context: Context) -> Path:
 
 def _name_by_verdict(gds: Path, faults: list[Fault]) -> Path:
     """Only a layout that is fit to make is called chip.gds."""
-    is_fit = all(fault.rule.check == Check.TABLE for fault in faults)
-    stem, oasis = "chip" if is_fit else "chip.failed", gds.with_suffix(".oas")
-    if oasis.exists() and not is_fit:
+    stem, oasis = "chip" if _is_fit(faults) else "chip.failed", gds.with_suffix(".oas")
+    if oasis.exists():
         oasis.replace(oasis.with_stem(stem))
     return gds.replace(gds.with_stem(stem))
+
+
+def _is_fit(faults: list[Fault]) -> bool:
+    return all(fault.rule.check == Check.TABLE for fault in faults)
+
+
+def _explain(faults: list[Fault], gds: Path, markers: Path) -> str:
+    advice = (
+        "The layout is sound. Restore the file named, or write it again with hwflow export-gds."
+        if _is_fit(faults)
+        else f"The layout is kept as {gds.name}. If it or the PDK was edited, undo that or run "
+        "hwflow export-gds again. If not, change the PDK's dimensions to suit its rules."
+    )
+    return f"{summarize(faults)}\n{advice}\nTo see the faults: klayout {gds} -m {markers}"
 
 
 def _masks(context: Context, electronics: Electronics) -> "MaskReadBack | None":
@@ -155,12 +165,9 @@ def _classify(
 def _warn_of_a_drop(context: Context, metrics: dict[str, Any]) -> None:
     drop = metrics.get("design_accuracy", 0) - metrics.get("readback_accuracy", 0)
     if drop > NOTABLE_DROP:
-        causes = ["hwflow compile fits the meshes to the PDK's losses"] * bool(
-            context.design.layers
-        )
-        causes += ["quantize.oversample fits the masks to their flat pixels"] * bool(
-            context.design.free_space
-        )
-        log.warning(
-            "The files score %.1f points below the design; %s.", 100 * drop, ", and ".join(causes)
-        )
+        advice = ""
+        if metrics.get("lossy_fidelity", 1) < MIN_FIDELITY:
+            advice += " hwflow compile fits the meshes to the PDK's losses."
+        if context.design.free_space:
+            advice += " A higher quantize.oversample fits the masks to their flat pixels."
+        log.warning("The files score %.1f points below the design.%s", 100 * drop, advice)

@@ -1,0 +1,171 @@
+"""`hwflow verify` and `hwflow report-power`, as a user types them."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.chip.layouts import GENERIC, read_layout, rows, shapes
+from tests.commands import hwflow, write_flow
+from tests.verify.chips import Chip, box_at, place_of
+
+OPTICS = {"size": 12, "layers": 1, "pitch_um": 8, "spacing_um": 1500, "binning": 4, "oversample": 2}
+
+
+def finished(folder, *steps, **sections):
+    run = folder / "run"
+    hwflow("train", write_flow(folder, **sections), "-o", run)
+    for step in steps:
+        hwflow(*step.split()[:1], run, *step.split()[1:])
+    return run
+
+
+@pytest.fixture(scope="module")
+def mesh(tmp_path_factory):
+    model = {"mesh": {"fft_side": 3, "hidden": [6]}}
+    folder, export = tmp_path_factory.mktemp("mesh"), {"oasis": True}
+    return finished(folder, "prune --remove-ps", "export-gds", model=model, export=export)
+
+
+@pytest.fixture
+def run(mesh, tmp_path):
+    return shutil.copytree(mesh, tmp_path / "run")
+
+
+def chip_in(run):
+    return Chip(run / "export-gds", None, GENERIC)
+
+
+def layouts_in(run):
+    return {
+        path.name for path in (run / "export-gds").glob("chip*") if path.suffix in (".gds", ".oas")
+    }
+
+
+def test_a_mesh_reads_back_as_it_was_trained(run):
+    metrics, _ = hwflow("verify", run)
+    trained = json.loads((run / "metrics.json").read_text())["compile"]["test_accuracy"]
+    assert metrics["readback_accuracy"] == pytest.approx(trained, abs=0.01)
+    assert trained > 0.4
+    assert metrics["fidelity"] > 0.999
+    assert (metrics["drc_violations"], metrics["shorts"], metrics["opens"]) == (0, 0, 0)
+    confusion = np.load(run / "verify" / "confusion.npy")
+    assert confusion.trace() / confusion.sum() == metrics["readback_accuracy"]
+
+
+def test_the_accuracy_is_that_of_the_files(run):
+    table, before = chip_in(run).rows(), hwflow("verify", run)[0]["readback_accuracy"]
+    chip_in(run).write_rows([row | {"power_mw": 0} for row in table])
+    metrics, told = hwflow("verify", run, code=3)
+    assert metrics["readback_accuracy"] < before - 0.2
+    assert "The layout is sound" in told
+    assert layouts_in(run) == {"chip.gds", "chip.oas"}
+
+
+def test_a_faulty_layout_loses_its_name_until_it_is_mended(run):
+    chip, sound = chip_in(run), (run / "export-gds" / "chip.gds").read_bytes()
+    row = chip.rows()[0]
+    chip.edit("silicon", remove=box_at(place_of(row), 1, 2000))
+    metrics, told = hwflow("verify", run, code=3)
+    assert metrics["guide_breaks"] == 2
+    assert f"broken guide at ({float(row['x_um']):.3f}, {float(row['y_um']):.3f})" in told
+    assert "OASIS copy" in told
+    assert layouts_in(run) == {"chip.failed.gds", "chip.failed.oas"}
+    assert "broken guide" in (run / "verify" / "markers.lyrdb").read_text()
+    assert json.loads((run / "metrics.json").read_text())["verify"]["guide_breaks"] == 2
+
+    (run / "export-gds" / "chip.failed.gds").write_bytes(sound)
+    hwflow("verify", run)
+    assert layouts_in(run) == {"chip.gds", "chip.oas"}
+
+
+def test_a_damaged_layout_is_explained(run):
+    (run / "export-gds" / "chip.gds").write_bytes(chip_in(run).gds.read_bytes()[:999])
+    metrics, told = hwflow("verify", run, code=3)
+    assert "damaged" in told
+    assert "readback_accuracy" not in metrics
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "code", "words"),
+    [("gain", 1.0, 3, "losses call for"), ("inputs", 2, 2, "another network")],
+)
+def test_altered_electronics(run, key, value, code, words):
+    path = run / "export-gds" / "electronics.json"
+    values = json.loads(path.read_text())
+    values["mesh"]["layers"][0][key] = value
+    path.write_text(json.dumps(values))
+    assert words in hwflow("verify", run, code=code)[1]
+
+
+@pytest.mark.parametrize("name", ["chip.gds", "heaters.csv", "ports.csv", "electronics.json"])
+def test_a_missing_file_is_named(run, name):
+    (run / "export-gds" / name).unlink()
+    told = hwflow("verify", run, code=2)[1]
+    assert name in told
+    assert "export-gds" in told.split(name)[1]
+
+
+def test_a_drive_table_from_a_spreadsheet_still_verifies(run):
+    path = run / "export-gds" / "heaters.csv"
+    heading, *lines = path.read_text().replace(",", ";").replace(".", ",").splitlines()
+    path.write_text("\r\n".join([heading, *sorted(lines, reverse=True)]), "utf-8-sig")
+    assert hwflow("verify", run)[0]["fidelity"] > 0.999
+
+
+def test_an_imported_matrix_has_a_fidelity_and_no_accuracy(tmp_path):
+    np.save(tmp_path / "m.npy", np.random.default_rng(0).normal(size=(3, 4)))
+    hwflow("import", tmp_path / "m.npy", "-o", tmp_path / "run")
+    hwflow("export-gds", tmp_path / "run", "--core-only")
+    metrics, _ = hwflow("verify", tmp_path / "run")
+    assert metrics["fidelity"] > 0.9999
+    assert "readback_accuracy" not in metrics
+    assert list(hwflow("report-power", tmp_path / "run")[0]["designs"]) == ["unpruned"]
+
+
+def test_klayout_sees_one_top_cell_no_break_and_the_reports_heaters(tmp_path):
+    steps = "prune --remove-ps", "quantize --levels 8", "export-gds"
+    model = {"kind": "cascade", "optics": OPTICS}
+    run = finished(tmp_path, *steps, model=model, process="etched-silica")
+    checked, report = hwflow("verify", run)[0], hwflow("report-power", run)[0]
+    chip, masks = (read_layout(run / "export-gds" / name) for name in ("chip.gds", "masks.gds"))
+    assert len(chip.top_cells()) == len(masks.top_cells()) == 1
+    silicon = shapes(chip, GENERIC.layers.silicon).merged()
+    assert silicon.sized(50).merged().count() == silicon.count()
+    assert checked["guide_breaks"] == 0
+    assert shapes(chip, GENERIC.layers.heater).merged().count() == report["heaters"] > 0
+    assert checked["readback_accuracy"] == pytest.approx(checked["design_accuracy"], abs=0.05)
+
+
+def test_masks_alone_verify_and_draw_no_power(tmp_path):
+    model = {"kind": "diffractive", "optics": OPTICS | {"binning": 2}}
+    run = finished(tmp_path, "export-masks", model=model, prune=None, compile=None)
+    metrics, report = hwflow("verify", run)[0], hwflow("report-power", run)[0]
+    assert metrics["readback_accuracy"] == pytest.approx(metrics["design_accuracy"], abs=0.05)
+    assert metrics["design_accuracy"] > 0.5
+    assert report["static_power_mw"] == report["unpruned_static_power_mw"] == 0
+
+
+def test_the_reported_power_is_the_drive_tables_and_needs_no_torch(run):
+    script = (
+        "import sys; from hwflow.cli import main\n"
+        "main(['report-power', sys.argv[1], '--json'], standalone_mode=False)\n"
+        "assert not {'torch', 'numba'} & set(sys.modules)"
+    )
+    report = json.loads(subprocess.check_output([sys.executable, "-c", script, run]))
+    table, drawn = rows(run / "export-gds" / "heaters.csv"), report["designs"]["compiled"]
+    assert report["static_power_mw"] == pytest.approx(
+        sum(float(r["power_mw"]) for r in table), abs=1e-6
+    )
+    for key, by in ("kind", "power_by_kind_mw"), ("layer", "power_by_layer_mw"):
+        for name, power_mw in report[by]["compiled"].items():
+            own = [float(row["power_mw"]) for row in table if row[key] == name.split()[-1]]
+            assert power_mw == pytest.approx(sum(own), abs=1e-6)
+    layout = read_layout(run / "export-gds" / "chip.gds")
+    die = shapes(layout, GENERIC.layers.floorplan).bbox()
+    assert drawn["die_area_mm2"] == pytest.approx(die.area() / 1e12)
+    assert drawn["pads"] == shapes(layout, GENERIC.layers.pad_opening).count()
+    assert list(report["designs"]) == ["unpruned", "gated", "removed", "compiled"]

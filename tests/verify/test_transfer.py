@@ -1,0 +1,60 @@
+"""Matrices read from sound chips, against closed forms and against SAX."""
+
+import json
+
+import numpy as np
+import pytest
+
+from hwflow.chip import footprint
+from hwflow.design.clements import clements_mesh, svd_layer
+from hwflow.design.decomposition import decompose
+from hwflow.design.network import Design, MeshLayer
+from tests.chip.layouts import GENERIC, compiled, driven
+from tests.verify.chips import Chip
+
+
+def assert_sound(chip):
+    back = chip.write().read_back()
+    assert [str(fault) for fault in back.faults] == []
+    assert all(layer.fidelity > 0.9999 for layer in back.layers)
+    assert len(back.layers) == len(chip.design.layers)
+    return back
+
+
+def test_a_fourier_transform_reads_back_as_one(tmp_path):
+    wanted = np.fft.fft(np.eye(5), norm="ortho")
+    chip = Chip(tmp_path, Design(layers=(MeshLayer(decompose(wanted)),)), GENERIC)
+    found = assert_sound(chip).layers[0].transfer.lossless
+    assert found * wanted[0, 0] / found[0, 0] == pytest.approx(wanted, abs=2e-3)
+
+
+def test_one_mzi_loses_two_gratings_two_couplers_and_its_guide(tmp_path):
+    chip = Chip(tmp_path, driven(clements_mesh(2)), GENERIC)
+    read, losses = assert_sound(chip).layers[0].transfer, GENERIC.losses
+    path_cm = footprint(chip.design.circuits, GENERIC).layers[0].path_length_um / 1e4
+    loss_db = 2 * losses.grating_db + 2 * losses.coupler_db + path_cm * losses.guide_db_per_cm
+    assert read.lossy == pytest.approx(read.lossless * 10 ** (-loss_db / 20), rel=1e-5)
+
+
+@pytest.mark.parametrize("layer", ["silicon", "metal"])
+def test_a_flattened_and_merged_copy_reads_back_the_same(layer, tmp_path):
+    chip = Chip(tmp_path, compiled(svd_layer(5, 4), kept=0.4, seed=1), GENERIC)
+    before = assert_sound(chip).layers[0].transfer.lossy
+    chip.edit(layer)
+    after = chip.read_back()
+    assert len(list(chip.layout().each_cell())) == 1
+    assert after.faults == []
+    assert after.layers[0].transfer.lossy == pytest.approx(before, abs=1e-3)
+
+
+def test_sax_gets_the_polygons_matrix_from_the_netlist(tmp_path):
+    sax = pytest.importorskip("sax")
+    from hwflow.chip.netlist import MODELS
+
+    chip = Chip(tmp_path, compiled(svd_layer(5, 4), kept=0.5, seed=1), GENERIC)
+    ours = assert_sound(chip).layers[0].transfer.lossy
+    circuit, _ = sax.circuit(json.loads((tmp_path / "netlist.json").read_text()), models=MODELS)
+    s = circuit()
+    theirs = np.array([[s.get((f"L0IN{i}", f"L0OUT{o}"), 0) for i in range(5)] for o in range(4)])
+    common = np.exp(1j * np.angle(np.vdot(theirs, ours)))
+    assert np.linalg.norm(ours - common * theirs) < 0.01 * np.linalg.norm(ours)
