@@ -118,7 +118,7 @@ def _groups(circuit: Circuit) -> list[np.ndarray]:
             groups.append(members)
             continue
         shares: list[list[int]] = []
-        for member in members:
+        for member in members.tolist():
             room = circuit.wire[member] - ATTENUATOR_WIRES
             share = next((s for s in shares if circuit.wire[s[-1]] <= room), None)
             if share is None:

@@ -18,6 +18,8 @@ SAGITTA_NM = 1.0
 """How far a chord may lie from its arc."""
 MATCH_NM = 0.02
 _ATTEMPTS = 60
+_BRACKET_NM = 10
+"""More than chords and rounding ever change a guide's length."""
 
 
 def straight(length: float) -> Moves:
@@ -93,9 +95,12 @@ def matched(
     shape: Callable[[float], Moves], low: float, high: float, length: float, width: int
 ) -> np.ndarray:
     """The outline of the `shape`, which lengthens from `low` to `high`, that is `length` long."""
+    ends = (_solve(shape, low, high, length + side * _BRACKET_NM) for side in (-1, 1))
+    settings = np.linspace(next(ends), next(ends), 9).tolist()
+    lengths = [ideal_length(shape(setting)) for setting in settings]
     best, best_error, aim = np.empty((0, 2)), math.inf, length
     for attempt in range(_ATTEMPTS):
-        outline = ribbon(shape(_solve(shape, low, high, aim)), width)
+        outline = ribbon(shape(float(np.interp(aim, lengths, settings))), width)
         error = drawn_length(outline, width) - length
         if abs(error) < best_error:
             best, best_error = outline, abs(error)
@@ -109,7 +114,7 @@ def matched(
 
 
 def _solve(shape: Callable[[float], Moves], low: float, high: float, length: float) -> float:
-    for _ in range(36):
+    for _ in range(24):
         middle = (low + high) / 2
         low, high = (middle, high) if ideal_length(shape(middle)) < length else (low, middle)
     return low

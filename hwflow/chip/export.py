@@ -1,5 +1,6 @@
 """Write a design's chip, and the files that go with it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from hwflow.chip.netlist import write_netlist
 from hwflow.chip.preview import write_layer_properties
 from hwflow.chip.tables import write_heaters, write_pads, write_ports
 from hwflow.config.pdk import Pdk
-from hwflow.design.circuit import Kind
+from hwflow.design.circuit import Circuit, Kind
 from hwflow.design.electronics import write_electronics
 from hwflow.design.network import Design
 from hwflow.errors import InputError
@@ -26,7 +27,7 @@ def write_chip(
     names: tuple[str, ...] = ("chip.gds",),
 ) -> Footprint:
     """Write the layout under each of `names` (GDS or OASIS), unchecked, with its tables."""
-    plan = _plan(design, pdk, core_only)
+    plan = _plan(design.circuits, pdk, core_only)
     top = draw_chip(plan)
     for name in names:
         write_layout(top, folder / name)
@@ -39,9 +40,14 @@ def write_chip(
     return measure(plan)
 
 
+def write_core(circuits: Sequence[Circuit], pdk: Pdk, path: Path) -> None:
+    """Write the circuits' cores as one GDS or OASIS file, and nothing beside it."""
+    write_layout(draw_chip(_plan(circuits, pdk, core_only=True)), path)
+
+
 def write_drive_files(design: Design, pdk: Pdk, folder: Path, core_only: bool = False) -> None:
     """Write heaters.csv and electronics.json alone, for new phases on a chip that is made."""
-    _write_drive(design, _plan(design, pdk, core_only), folder)
+    _write_drive(design, _plan(design.circuits, pdk, core_only), folder)
 
 
 def _write_drive(design: Design, plan: Floorplan, folder: Path) -> None:
@@ -55,9 +61,9 @@ def _write_drive(design: Design, plan: Floorplan, folder: Path) -> None:
     write_electronics(design, gains, folder / "electronics.json")
 
 
-def _plan(design: Design, pdk: Pdk, core_only: bool) -> Floorplan:
+def _plan(circuits: Sequence[Circuit], pdk: Pdk, core_only: bool) -> Floorplan:
     made_rad = pdk.waveguide.crossing_phase_rad
-    for circuit in design.circuits:
+    for circuit in circuits:
         assumed_rad = circuit.phase_rad[circuit.kind == Kind.CROSSING]
         if not np.allclose(np.exp(1j * assumed_rad), np.exp(1j * made_rad), rtol=0, atol=1e-6):
             raise InputError(
@@ -65,4 +71,4 @@ def _plan(design: Design, pdk: Pdk, core_only: bool) -> Floorplan:
                 f"waveguide.crossing_phase_rad of {pdk.name} is {made_rad:.4g}. "
                 "Run hwflow compile again with this PDK."
             )
-    return plan_chip(design.circuits, pdk, core_only)
+    return plan_chip(circuits, pdk, core_only)

@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 
 import gdstk
 import klayout.db as db
+import numpy as np
 
 from hwflow.config.pdk import Device
 from hwflow.config.schema import did_you_mean
@@ -17,8 +18,11 @@ def read_cell(device: Device, known: dict[str, gdstk.Cell]) -> gdstk.Cell:
     """The device's cell. It shares those of its children that `known` holds, and adds the rest."""
     # A damaged file can crash gdstk, so gdstk reads only what KLayout has read and written again.
     with TemporaryDirectory() as folder:
-        copy = Path(folder) / "cell.gds"
-        _extract(device.path(), device.cell, copy)
+        source, copy = device.path(), Path(folder) / "cell.gds"
+        try:
+            _extract(source, device.cell, copy)
+        except (RuntimeError, UnicodeDecodeError) as error:
+            raise InputError(f"{source} is not a readable GDS file: {error}") from None
         cells = gdstk.read_gds(copy, unit=1e-6).cells
     own = {cell.name: cell for cell in cells if isinstance(cell, gdstk.Cell)}
     shared = {
@@ -38,17 +42,15 @@ def _extract(source: Path, name: str, target: Path) -> None:
         raise InputError(f"{source} is over {MAX_FILE_BYTES >> 20} MB. Save {name} on its own.")
     layout, reading = db.Layout(), db.LoadLayoutOptions()
     reading.warn_level = 0
-    try:
-        layout.read(str(source), reading)
-    except (RuntimeError, UnicodeDecodeError) as error:
-        raise InputError(f"{source} is not a readable GDS file: {error}") from None
+    layout.read(str(source), reading)
     if (cell := layout.cell(name)) is None:
         names = [each.name for each in layout.each_cell()]
         raise InputError(f"{source} has no cell named {name}. {did_you_mean(name, names)}")
     if abs(layout.dbu * 1000 - round(layout.dbu * 1000)) > 1e-6:
         raise InputError(f"{source} is on a {layout.dbu * 1000:g} nm grid; chips are on 1 nm.")
     family = [cell, *map(layout.cell, cell.called_cells())]
-    if ghosts := [each.name for each in family if each.is_ghost_cell()]:
+    is_missing = {each.name: each.is_ghost_cell() for each in family}
+    if ghosts := [child for child, missing in is_missing.items() if missing]:
         raise InputError(f"In {source}, {name} uses {ghosts[0]}, which the file does not hold.")
     writing = db.SaveLayoutOptions()
     writing.write_context_info = False
@@ -57,4 +59,4 @@ def _extract(source: Path, name: str, target: Path) -> None:
 
 
 def _outlines(cell: gdstk.Cell) -> list[tuple[int, int, bytes]]:
-    return sorted((p.layer, p.datatype, p.points.tobytes()) for p in cell.get_polygons())
+    return sorted((p.layer, p.datatype, np.array(p.points).tobytes()) for p in cell.get_polygons())

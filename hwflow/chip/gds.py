@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -83,12 +84,13 @@ def add_polygon(cell: Cell, points_nm: ArrayLike, layer: Layer) -> None:
     points = np.rint(points_nm)
     if not np.isfinite(points).all():
         raise DesignCheckError(f"A shape in {cell.name} has a coordinate that is not a number.")
-    cell.add(gdstk.Polygon(points / NM_PER_UM, *layer))
+    cell.add(gdstk.Polygon((points / NM_PER_UM).tolist(), *layer))
 
 
 def add_union(cell: Cell, boxes: Iterable[Box], layer: Layer) -> None:
     """Add rectangles as the outline of their union."""
-    parts = [gdstk.Polygon(np.array(box.corners) / NM_PER_UM) for box in boxes]
+    corners_um = np.reshape(list(boxes), (-1, 2, 2)) / NM_PER_UM
+    parts = [gdstk.rectangle(*corners) for corners in corners_um.tolist()]
     cell.add(*gdstk.boolean(parts, [], "or", 1 / NM_PER_UM, *layer))
 
 
@@ -114,10 +116,11 @@ def place_on_wires(parent: Cell, cell: Cell, x: int, wires: np.ndarray, pitch_nm
     if not len(wires):
         return
     steps = np.diff(wires)
-    step = int(steps.min(initial=1) if len(wires) == 1 else steps.min())
-    starts = np.union1d(np.flatnonzero(steps != step) + 1, range(0, len(wires), MAX_ARRAY_COUNT))
-    ends = [*starts[1:].tolist(), len(wires)]
-    for start, end in zip(starts.tolist(), ends, strict=True):
+    step = int(steps.min()) if len(steps) else 1
+    breaks = (np.flatnonzero(steps != step) + 1).tolist()
+    for start, end in pairwise(
+        sorted({*breaks, *range(0, len(wires), MAX_ARRAY_COUNT), len(wires)})
+    ):
         origin = x / NM_PER_UM, -int(wires[end - 1]) * pitch_nm / NM_PER_UM
         spacing = 0, step * pitch_nm / NM_PER_UM
         parent.add(gdstk.Reference(cell, origin, rows=end - start, spacing=spacing))

@@ -16,7 +16,7 @@ import numpy as np
 from gdstk import Cell
 
 from hwflow.chip.curves import QUARTER, Moves, arc, dip, matched, s_bend, s_bend_run, straight
-from hwflow.chip.gds import even, place
+from hwflow.chip.gds import NM_PER_UM, even, place
 from hwflow.chip.kit import SLACK_NM, Kit
 from hwflow.design.circuit import Kind
 from hwflow.errors import InputError
@@ -72,7 +72,7 @@ def make_tiles(kit: Kit) -> Tiles:
 
 
 def _outline(guide: Cell) -> np.ndarray:
-    return guide.polygons[0].points * 1000
+    return np.array(guide.polygons[0].points) * NM_PER_UM
 
 
 def _matched_dip(kit: Kit, name: str, run: int, flat: int, angle: float, length: float) -> Cell:

@@ -325,6 +325,7 @@ class Pdk(Template):
         guide, rules, pads = self.waveguide, self.rules, self.pads
         contact_um = max(self.heater.width_um, rules.overlap_um)
         lane_um = 4 * guide.bend_radius_um + guide.gap_um
+        window_um = max(rules.opening_width_um + 2 * pads.opening_inset_um, rules.metal_width_um)
         least = {
             "waveguide.width_um": (guide.width_um, rules.silicon_width_um),
             "waveguide.gap_um": (guide.gap_um, guide.width_um + rules.silicon_space_um),
@@ -335,6 +336,8 @@ class Pdk(Template):
             "heater.width_um": (self.heater.width_um, rules.heater_width_um),
             "heater.length_um": (self.heater.length_um, rules.metal_space_um),
             "pads.pitch_um": (pads.pitch_um, pads.width_um + rules.metal_space_um),
+            "pads.width_um": (pads.width_um, window_um),
+            "pads.height_um": (pads.height_um, window_um),
             "gratings.pitch_um": (self.gratings.pitch_um, lane_um),
         }
         problems = [

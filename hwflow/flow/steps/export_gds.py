@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from hwflow.chip import Footprint, write_chip
+from hwflow.chip import Footprint, footprint, write_chip
 from hwflow.chip.drawing import TOP_CELL
 from hwflow.chip.preview import write_preview
 from hwflow.config.pdk import Pdk
@@ -15,6 +15,8 @@ from hwflow.flow.context import Context
 
 UNCHECKED = "chip.failed"
 """A layout has this name until it has passed its checks."""
+MAX_HEATERS_WIRED_IN_VAIN = 5000
+"""Of a larger chip that does not fit its die, only the cores are drawn."""
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -23,16 +25,19 @@ def run(context: Context) -> dict[str, Any]:
     if not design.layers:
         write_electronics(design, [], context.folder / "electronics.json")
         return metrics
-    export, folder = context.flow.export, context.folder
-    suffixes = (".gds", ".oas") if export.oasis else (".gds",)
-    names = tuple(UNCHECKED + suffix for suffix in suffixes)
-    figures = write_chip(design, context.pdk, folder, export.core_only, names)
+    export, folder, pdk = context.flow.export, context.folder, context.pdk
+    figures = footprint(design.circuits, pdk, export.core_only)
     metrics = _metrics(figures, export.core_only) | metrics
-    write_preview(folder / names[0], folder / "chip.lyp", folder / "chip.png")
-    if not export.core_only and (problem := _problem(folder / names[0], figures, context.pdk)):
-        raise DesignCheckError(f"{problem}\nThe layout is kept as {names[0]}.", metrics)
-    for name, suffix in zip(names, suffixes, strict=True):
-        (folder / name).rename(folder / f"chip{suffix}")
+    is_hopeless = not figures.fits and figures.heaters > MAX_HEATERS_WIRED_IN_VAIN
+    names = tuple(UNCHECKED + suffix for suffix in (".gds", ".oas")[: 1 + export.oasis])
+    write_chip(design, pdk, folder, export.core_only or is_hopeless, names)
+    layout = folder / names[0]
+    write_preview(layout, folder / "chip.lyp", folder / "chip.png")
+    if not export.core_only and (problem := _oversize(figures, pdk) or _faults(layout, pdk)):
+        kept = "Its cores are" if is_hopeless else "The layout is"
+        raise DesignCheckError(f"{problem}\n{kept} kept as {layout.name}.", metrics)
+    for name in names:
+        (folder / name).rename(folder / name.replace(UNCHECKED, "chip"))
     return metrics
 
 
@@ -48,28 +53,31 @@ def _write_masks(context: Context, free_space: FreeSpace) -> dict[str, Any]:
     return write_mask_set(free_space, context.flow.masks, context.folder)
 
 
-def _problem(layout: Path, figures: Footprint, pdk: Pdk) -> str | None:
-    """What keeps a whole chip from being made, and what to change."""
-    if not figures.fits:
-        return (
-            f"The chip needs a die of {figures.die_width_mm:g} × {figures.die_height_mm:g} mm, and "
-            f"{pdk.name} allows {pdk.die.max_width_mm:g} × {pdk.die.max_height_mm:g} mm. Prune "
-            "further (with --remove-ps) and compile; raise die.max_width_mm, die.max_height_mm or "
-            "pads.max_rows in a copy of the PDK (hwflow init); or pass --core-only."
-        )
+def _oversize(figures: Footprint, pdk: Pdk) -> str | None:
+    if figures.fits:
+        return None
+    return (
+        f"The chip needs a die of {figures.die_width_mm:g} × {figures.die_height_mm:g} mm, and "
+        f"{pdk.name} allows {pdk.die.max_width_mm:g} × {pdk.die.max_height_mm:g} mm. Prune "
+        "further (with --remove-ps) and compile; raise die.max_width_mm, die.max_height_mm or "
+        "pads.max_rows in a copy of the PDK (hwflow init); or pass --core-only."
+    )
+
+
+def _faults(layout: Path, pdk: Pdk) -> str | None:
     from hwflow.verify.faults import summarize, write_markers
     from hwflow.verify.layout import check_layout
 
-    if faults := check_layout(layout, pdk):
-        write_markers(faults, layout.with_name("markers.lyrdb"), TOP_CELL)
-        return (
-            f"{summarize(faults)}\nOpen markers.lyrdb in KLayout to see where, and change the "
-            "PDK's dimensions or rules to suit."
-        )
-    return None
+    if not (faults := check_layout(layout, pdk)):
+        return None
+    write_markers(faults, layout.with_name("markers.lyrdb"), TOP_CELL)
+    return (
+        f"{summarize(faults)}\nOpen markers.lyrdb in KLayout to see where, and change the "
+        "PDK's dimensions or rules to suit."
+    )
 
 
 def _metrics(figures: Footprint, core_only: bool) -> dict[str, Any]:
-    keys = ("heaters", "pads", "ground_pads", "ports", "core_area_mm2")
-    keys += ("die_width_mm", "die_height_mm", "die_area_mm2", "worst_path_loss_db")
+    keys = ["heaters", "pads", "ground_pads", "ports", "core_area_mm2"]
+    keys += ["die_width_mm", "die_height_mm", "die_area_mm2", "worst_path_loss_db"]
     return {key: getattr(figures, key) for key in keys} | {"core_only": core_only}

@@ -1,0 +1,174 @@
+"""Chips are read back by KLayout and by SAX, neither of which shares code with the drawing."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from klayout import db
+
+from hwflow.chip import footprint, write_chip, write_drive_files
+from hwflow.chip.netlist import MODELS
+from hwflow.design.circuit import Heater, Kind
+from hwflow.design.clements import clements_mesh, svd_layer
+from hwflow.design.electronics import read_electronics
+from hwflow.design.passes import compile_design
+from hwflow.errors import InputError
+from hwflow.verify.chip import read_back_chip
+from tests.chip.layouts import GENERIC, compiled, driven, edited_pdk, read_layout, rows, shapes
+
+
+def assert_sound(design, pdk, folder, core_only=False):
+    figures = write_chip(design, pdk, folder, core_only)
+    gains = read_electronics(folder / "electronics.json").gains
+    back = read_back_chip(folder / "chip.gds", design, pdk, core_only, gains)
+    assert back.faults == []
+    assert min(layer.fidelity for layer in back.layers) > 0.9999
+    assert max(layer.worst_mismatch_nm for layer in back.layers) < 2
+    heaters = sum(circuit.has_heater.sum() for circuit in design.circuits)
+    assert back.heaters == figures.heaters == heaters
+    return figures, back
+
+
+@pytest.mark.parametrize("kept", [1, 0.3])
+@pytest.mark.parametrize("ports", [1, 2, 3, 8, 16])
+def test_meshes_read_back(tmp_path, ports, kept):
+    assert_sound(driven(clements_mesh(ports), kept=kept), GENERIC, tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_networks_read_back_with_the_losses_that_were_planned(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(1, 11, rng.integers(2, 5))
+    make = compiled if seed % 3 else driven
+    design = make(*map(svd_layer, sizes[:-1], sizes[1:]), kept=rng.uniform(0.05, 0.6), seed=seed)
+    figures, back = assert_sound(design, GENERIC, tmp_path, core_only=seed % 4 == 3)
+    read_db = max(layer.transfer.worst_path_loss_db for layer in back.layers)
+    assert figures.worst_path_loss_db == pytest.approx(read_db, abs=0.01)
+
+
+@pytest.mark.parametrize("heaters", [0, 1])
+def test_a_network_pruned_to_nothing_or_one_heater_is_drawn(tmp_path, heaters):
+    design = driven(svd_layer(4, 3), svd_layer(3, 2), kept=0)
+    last = design.circuits[-1]
+    survivors = np.flatnonzero(last.kind == Kind.MZI)[::-1][:heaters]
+    last.heater[survivors], last.phase_rad[survivors] = Heater.DRIVEN, 1.0
+    design = compile_design(design, 0.0)
+    assert sum(circuit.has_heater.sum() for circuit in design.circuits) == heaters
+    assert assert_sound(design, GENERIC, tmp_path)[0].pads == 2 * heaters
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"waveguide": {"crossing_phase_rad": 0.7, "coupler_phase_rad": -2.5}},
+        {"gratings": {"max_rows": 1}, "pads": {"max_rows": 1, "inside_die": False}},
+        {"pads": {"pitch_um": 400, "max_current_ma": 60}, "metal": {"max_current_ma_per_um": 0.7}},
+        {"waveguide": {"pitch_um": 60, "bend_radius_um": 10}, "layers": {"grating_etch": [2, 6]}},
+    ],
+)
+def test_other_processes_and_packages(tmp_path, changes):
+    pdk = edited_pdk(tmp_path, **changes)
+    assert_sound(compiled(svd_layer(7, 6), svd_layer(6, 3), kept=0.4, pdk=pdk), pdk, tmp_path)
+
+
+def test_a_design_compiled_for_other_crossings_is_refused(tmp_path):
+    pdk = edited_pdk(tmp_path, waveguide={"crossing_phase_rad": 0.3})
+    with pytest.raises(InputError, match="compile again"):
+        write_chip(compiled(svd_layer(8, 8), kept=0.2), pdk, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def chip(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chip")
+    design = compiled(svd_layer(9, 12), svd_layer(12, 4), kept=0.3)
+    assert set(np.concatenate([circuit.kind for circuit in design.circuits])) == set(Kind)
+    return design, write_chip(design, GENERIC, folder), folder
+
+
+def test_the_footprint_is_that_of_the_file(chip):
+    design, written, folder = chip
+    layout, layers = read_layout(folder / "chip.gds"), GENERIC.layers
+    planned, die = footprint(design.circuits, GENERIC), shapes(layout, layers.floorplan).bbox()
+    assert [cell.name for cell in layout.top_cells()] == ["CHIP"]
+    assert (die.width(), die.height()) == pytest.approx(
+        (planned.die_width_mm * 1e6, planned.die_height_mm * 1e6)
+    )
+    assert shapes(layout, layers.heater).merged().count() == planned.heaters == written.heaters
+    assert shapes(layout, layers.pad_opening).count() == planned.pads
+    assert len(rows(folder / "pads.csv")) == planned.pads
+    drawn_mm2 = sum(layout.cell(f"L{n}_CORE").dbbox().area() for n in (0, 1)) / 1e6
+    assert drawn_mm2 <= planned.core_area_mm2 < 1.15 * drawn_mm2
+
+
+def test_gratings_are_on_the_fibre_pitch_and_clear_of_pads(chip):
+    _, _, folder = chip
+    by_row = {}
+    for port in rows(folder / "ports.csv"):
+        array = port["name"].removeprefix("LOOP_").rstrip("_AB0123456789")
+        by_row.setdefault((array, port["x_um"]), []).append(round(1000 * float(port["y_um"])))
+    assert all(len(set(np.array(ys) % 127_000)) == 1 for ys in by_row.values())
+    layout = read_layout(folder / "chip.gds")
+    found = layout.top_cell().begin_instances_rec()
+    found.targets = "GRATING"
+    gratings = db.Region(
+        [db.Polygon(i.trans() * i.inst_trans() * i.inst_cell().bbox()) for i in found.each()]
+    )
+    assert gratings.count() == sum(map(len, by_row.values()))
+    pads = shapes(layout, GENERIC.layers.pad_opening)
+    assert gratings.separation_check(pads, 200_000).is_empty()
+
+
+def test_sax_gives_the_designs_matrices_with_the_written_gains(chip):
+    sax = pytest.importorskip("sax")
+    design, _, folder = chip
+    netlist = json.loads((folder / "netlist.json").read_text())
+    found, losses = sax.circuit(netlist, models=MODELS)[0](), GENERIC.losses
+    gains = read_electronics(folder / "electronics.json").gains
+    for layer, (circuit, gain) in enumerate(zip(design.circuits, gains, strict=True)):
+        wanted = circuit.matrix(losses.coupler_db, losses.crossing_db)
+        matrix = np.zeros_like(wanted)
+        for row, column in np.ndindex(wanted.shape):
+            matrix[row, column] = found.get((f"L{layer}IN{column}", f"L{layer}OUT{row}"), 0)
+        scale = np.linalg.norm(circuit.matrix()) / np.linalg.norm(wanted)
+        assert np.allclose(gain * matrix, scale * wanted, atol=1e-6)
+
+
+def test_a_lone_heaters_voltage_follows_from_its_polygons(tmp_path):
+    circuit = replace(clements_mesh(1), phase_rad=np.array([np.pi]))
+    write_chip(driven(clements_mesh(1)).with_circuits([circuit]), GENERIC, tmp_path)
+    [row] = rows(tmp_path / "heaters.csv")
+    amperes = np.sqrt(0.025 / 540)
+    assert float(row["resistance_ohm"]) == 540
+    assert float(row["power_mw"]) == 25
+    assert float(row["current_ma"]) == pytest.approx(1000 * amperes)
+    layout = read_layout(tmp_path / "chip.gds")
+    metal = shapes(layout, GENERIC.layers.metal) - shapes(layout, (46, 0)).sized(2500)
+    trace = max(metal.merged().each(), key=lambda polygon: polygon.bbox().top)
+    at_least_ohm = 0.02 * trace.area() / 4000**2 + 0.1
+    wiring_ohm = float(row["voltage_v"]) / amperes - 540
+    assert 0.95 * at_least_ohm < wiring_ohm < at_least_ohm + 1.5
+
+
+def test_new_phases_keep_every_heater_on_its_pad(chip, tmp_path):
+    design, _, folder = chip
+    off = design.with_circuits(
+        replace(
+            circuit,
+            heater=circuit.has_heater * np.uint8(Heater.UNPOWERED),
+            phase_rad=circuit.phase_rad * ~circuit.has_heater,
+        )
+        for circuit in design.circuits
+    )
+    write_drive_files(off, GENERIC, tmp_path)
+    before, after = rows(folder / "heaters.csv"), rows(tmp_path / "heaters.csv")
+    assert [list(row.values())[:9] for row in after] == [list(row.values())[:9] for row in before]
+    assert {float(row["voltage_v"]) for row in after} == {0}
+
+
+def test_the_papers_network_is_planned_though_no_die_holds_it():
+    circuits = [svd_layer(64, 256), svd_layer(256, 100), svd_layer(100, 10)]
+    figures = footprint(circuits, GENERIC)
+    assert figures.heaters == 155_268 + 64 + 100 + 10
+    assert figures.pads > figures.heaters
+    assert not figures.fits

@@ -1,0 +1,63 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from hwflow.chip import drawing
+from hwflow.chip.gds import Box, add_polygon
+from tests.chip.layouts import read_layout, shapes
+from tests.commands import hwflow
+
+
+@pytest.fixture
+def run(tmp_path):
+    np.save(tmp_path / "matrix.npy", np.random.default_rng(0).normal(size=(2, 3)))
+    hwflow("import", tmp_path / "matrix.npy", "-o", tmp_path / "run")
+    return tmp_path / "run"
+
+
+def layouts(run):
+    return {path.name for path in (run / "export-gds").iterdir() if path.suffix in (".gds", ".oas")}
+
+
+def test_an_imported_matrix_becomes_a_chip_without_torch_or_numba(run):
+    script = (
+        "import sys; from hwflow.cli import main; main(sys.argv[1:], standalone_mode=False); "
+        "assert not {'torch', 'numba'} & set(sys.modules)"
+    )
+    command = ["export-gds", run, "--set", "export.oasis=true"]
+    subprocess.run([sys.executable, "-c", script, *command], check=True, capture_output=True)
+    assert layouts(run) == {"chip.gds", "chip.oas"}
+    colours = np.array(Image.open(run / "export-gds" / "chip.png").convert("RGB")).reshape(-1, 3)
+    assert np.any(np.all(colours == (0xD6, 0x28, 0x1E), axis=1)), "no heater shows in the preview"
+
+
+def test_a_chip_larger_than_its_die_is_not_called_chip_gds(run):
+    hwflow("export-gds", run)
+    _, said = hwflow("export-gds", run, "--pdk", "siepic-ebeam", code=3)
+    assert "die.max_width_mm" in said
+    assert layouts(run) == {"chip.failed.gds"}
+
+
+def test_a_core_has_no_metal_and_needs_no_die(run):
+    metrics, _ = hwflow("export-gds", run, "--pdk", "siepic-ebeam", "--core-only")
+    layout = read_layout(run / "export-gds" / "chip.gds")
+    assert shapes(layout, (11, 0)).count() == metrics["heaters"] > 0
+    assert shapes(layout, (12, 0)).count() == metrics["pads"] == 0
+
+
+def test_a_shorted_chip_is_not_called_chip_gds(run, monkeypatch):
+    draw_traces = drawing.draw_traces
+
+    def draw_shorted(field, cell):
+        draw_traces(field, cell)
+        (left, y), (right, _) = field.points[0], field.points[-1]
+        add_polygon(cell, Box(left, y, right, y + 5000).corners, (49, 0))
+
+    monkeypatch.setattr(drawing, "draw_traces", draw_shorted)
+    _, said = hwflow("export-gds", run, code=3)
+    assert "short" in said
+    assert layouts(run) == {"chip.failed.gds"}
+    assert (run / "export-gds" / "markers.lyrdb").exists()
