@@ -6,6 +6,7 @@ import math
 import zipfile
 import zlib
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 from safetensors import SafetensorError
@@ -45,7 +46,7 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
             return {name: np.asarray(array) for name, array in loaded.items()}
     except InputError:
         raise
-    except (*_DAMAGE, SafetensorError, TypeError) as error:
+    except (*_DAMAGE, SafetensorError, TypeError, RuntimeError, SyntaxError, TokenError) as error:
         raise InputError(
             f"{path} is damaged, or holds something other than plain arrays of numbers or text "
             f"({str(error).split('. ')[0]}). Save it again, with no Python objects in it."

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import struct
 import warnings
 from collections import defaultdict
 from pathlib import Path
@@ -25,7 +26,7 @@ IMAGE_SUFFIXES = (
 WHITE = 65535
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "JPEG2000", "PPM")
 """Not all that Pillow opens: it hands EPS, which is a program, to Ghostscript."""
-_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError)
+_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError, struct.error)
 _LARGEST_KEPT, _COMMON_SHAPE = 128, (100, 100)
 
 Place = tuple[str, ...]

@@ -5,7 +5,8 @@ from safetensors.numpy import save_file
 
 from hwflow.errors import InputError
 from hwflow.flow.directory import Run
-from hwflow.flow.runner import import_file
+from hwflow.flow.runner import import_file, run_step
+from hwflow.flow.steps.import_design import implied_settings
 
 REAL = np.random.default_rng(0).normal(size=(3, 5))
 COMPLEX = REAL + 1j * REAL[::-1]
@@ -75,7 +76,6 @@ def test_mid_grey_in_an_image_is_half_a_wave(tmp_path, dtype, half):
         ("w.csv", lambda path: path.write_text("1,2\n3,x"), "line 2, column 2"),
         ("w.png", lambda path: path.touch(), "not a readable image"),
         ("w.pt", lambda path: path.touch(), "must be NPY"),
-        ("w.npy", lambda path: None, "no file"),
     ],
 )
 def test_a_bad_file_is_explained_and_leaves_no_design(tmp_path, name, save, message):
@@ -83,3 +83,12 @@ def test_a_bad_file_is_explained_and_leaves_no_design(tmp_path, name, save, mess
     with pytest.raises(InputError, match=message):
         imported(tmp_path / name)
     assert not (tmp_path / "run" / "import").exists()
+
+
+def test_a_mask_that_hwflow_wrote_comes_back_with_its_own_levels(tmp_path):
+    phase_rad = np.random.default_rng(0).integers(8, size=(1, 6, 8)) * np.pi / 4
+    np.save(tmp_path / "mask.npy", phase_rad)
+    imported(tmp_path / "mask.npy", *implied_settings(tmp_path / "mask.npy", []))
+    run_step(tmp_path / "run", "quantize")
+    import_file(tmp_path / "run" / "quantize" / "plate-1.png", tmp_path / "again")
+    assert np.allclose(Run(tmp_path / "again").design().free_space.phase_rad, phase_rad, atol=1e-3)

@@ -1,6 +1,8 @@
 """Start a run from a matrix or from phase masks made elsewhere."""
 
 import logging
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,17 +16,20 @@ from hwflow.design.circuit import TWO_PI, Kind
 from hwflow.design.decomposition import UNITARY_TOLERANCE, realize
 from hwflow.design.free_space import imported_free_space
 from hwflow.design.network import Design, MeshLayer
+from hwflow.design.plate import Plate
 from hwflow.errors import InputError
 from hwflow.flow.context import Context
 
 log = logging.getLogger(__name__)
 _CHECKED_COLUMNS = 32
+_OWN_NOTE = re.compile(rb"hwflow \w+=")
 
 
 def run(context: Context, file: Path) -> dict[str, Any]:
-    """An image or a 3-D array is masks. So is a 2-D array, if model.kind is diffractive."""
     values, model = _read(file), context.flow.model
-    if values.ndim == 3 or file.suffix.lower() in IMAGE_SUFFIXES or model.kind == "diffractive":
+    if _is_masks(file, values, model.kind == "diffractive"):
+        if file.suffix.lower() in IMAGE_SUFFIXES and _OWN_NOTE.search(file.read_bytes()):
+            values = _own_bitmap_rad(file, context)
         stack = imported_free_space(values, model.optics, context.process)
         layers, rows, columns = stack.phase_rad.shape
         context.save(Design(input_shape=(rows, columns), free_space=stack))
@@ -46,10 +51,32 @@ def run(context: Context, file: Path) -> dict[str, Any]:
     }
 
 
+def implied_settings(file: Path, overrides: Sequence[str]) -> list[str]:
+    """The overrides that make a flow describe the masks in `file`. A matrix needs none."""
+    values, given = _read(file), [override.replace(" ", "") for override in overrides]
+    if not _is_masks(file, values, "model.kind=diffractive" in given):
+        return []
+    layers, rows, columns = np.array(values, ndmin=3, copy=None).shape
+    optics = [f"model.optics.layers={layers}", f"model.optics.size=[{rows}, {columns}]"]
+    return ["model.kind=diffractive", *optics]
+
+
+def _is_masks(file: Path, values: np.ndarray, is_diffractive: bool) -> bool:
+    """A 2-D array is a matrix unless the user says otherwise."""
+    is_image = file.suffix.lower() in IMAGE_SUFFIXES
+    return values.ndim == 3 or is_image or (values.ndim == 2 and is_diffractive)
+
+
+def _own_bitmap_rad(file: Path, context: Context) -> np.ndarray:
+    """In hwflow's own bitmaps, white is the top level, and a note gives each grey's height."""
+    from hwflow.verify.mask_files import read_mask_file
+
+    plate = Plate.made_by(context.process, context.flow.model.optics.wavelength_um)
+    return plate.phase_rad(read_mask_file(file)[0].heights_um)
+
+
 def _read(file: Path) -> np.ndarray:
     suffix = file.suffix.lower()
-    if not file.is_file():
-        raise InputError(f"There is no file {file}.")
     if suffix in ARRAY_SUFFIXES:
         return read_one_array(file)
     if suffix in TABLE_SUFFIXES:

@@ -88,9 +88,9 @@ def _headlines(sources: _Sources) -> Iterator[tuple[str, str]]:
     verified, chip = sources.metrics.get("verify"), sources.metrics.get("export-gds", {})
     for step, accuracy in list(sources.accuracies.items())[-1:]:
         yield f"Test accuracy ({step})", f"{accuracy:.2%}"
-    for state in ("uncalibrated", "calibrated"):
-        if (accuracy := sources.metrics.get("robustness", {}).get(f"{state}_accuracy")) is not None:
-            yield f"Simulated chips, {state}", f"{accuracy:.2%}"
+    if "calibrated_accuracy" in (trials := sources.metrics.get("robustness", {})):
+        for state in ("uncalibrated", "calibrated"):
+            yield f"Simulated chips, {state}", f"{trials[f'{state}_accuracy']:.2%}"
     if "heaters" in chip:
         yield "Heaters", f"{chip['heaters']:,}"
     if power := sources.metrics.get("report-power"):

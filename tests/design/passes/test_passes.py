@@ -140,6 +140,12 @@ def test_an_unpruned_mesh_keeps_its_grid_and_loses_its_output_phases():
     assert (circuit.wires, circuit.columns) == (16, 32)
 
 
+def test_an_unpruned_layer_needs_no_more_heated_columns_than_its_grid():
+    grid = pruned(svd_layer(12, 48), np.random.default_rng(0), 1)
+    result = compiled(grid)
+    assert len(set(result.column[result.has_heater])) <= grid.columns
+
+
 def test_a_wholly_pruned_layer_is_straight_guides():
     circuit = compiled(pruned(svd_layer(6, 9), np.random.default_rng(0), 0))
     assert (len(circuit), circuit.wires, (circuit.outputs >= 0).sum()) == (0, 6, 6)
