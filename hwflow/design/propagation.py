@@ -8,7 +8,6 @@ from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
-from scipy.fft import fft2, next_fast_len
 
 Slabs = tuple[tuple[float, float], ...]
 """The uniform media that light crosses in turn, as (thickness_um, index)."""
@@ -44,6 +43,9 @@ def kernel(lags: int, wavelength_um: float, pitch_um: float, slabs: Slabs) -> np
 
 def padded_length(length: int) -> int:
     """A quick FFT length, a multiple of 8, on which `length` samples convolve without wrapping."""
+    # Imported here because every design loads this module, and most never propagate light.
+    from scipy.fft import next_fast_len
+
     return 8 * next_fast_len(-(-length // 4), real=True)
 
 
@@ -55,7 +57,7 @@ def kernel_spectrum(
     lengths = [padded_length(side) for side in shape]
     quadrant = kernel(max(lengths) // 2 + 1, wavelength_um, pitch_um, slabs)
     lags = [np.minimum(np.arange(length), length - np.arange(length)) for length in lengths]
-    return fft2(quadrant[np.ix_(*lags)])
+    return np.fft.fft2(quadrant[np.ix_(*lags)])
 
 
 def _contour(lags: int) -> tuple[np.ndarray, np.ndarray]:
