@@ -60,7 +60,7 @@ def _command(name: str) -> Callable[[Callable[..., Metrics]], click.Command]:
 
 def _step(run: Path, name: str, settings: Settings, options: Metrics, **files: Path) -> Metrics:
     """Run a step, with each option that was given as one more setting."""
-    from hwflow.flow.runner import run_step
+    from hwflow.flow import run_step
 
     given = [f"{key}={value}" for key, value in options.items() if value is not None]
     return run_step(run, name, [*given, *settings], **files)
@@ -71,7 +71,7 @@ def _step(run: Path, name: str, settings: Settings, options: Metrics, **files: P
 @_OUTPUT(help="The run directory.  [default: runs/<flow name>]")
 def run_(flow: str, run: str | None, settings: Settings) -> Metrics:
     """Run every step that FLOW asks for, or resume."""
-    from hwflow.flow.runner import run_flow
+    from hwflow.flow import run_flow
 
     return run_flow(flow, run, settings)
 
@@ -81,7 +81,7 @@ def run_(flow: str, run: str | None, settings: Settings) -> Metrics:
 @_OUTPUT(help="The run directory.  [default: runs/<flow name>]")
 def train(flow: str, run: str | None, settings: Settings) -> Metrics:
     """Train FLOW's model."""
-    from hwflow.flow.runner import run_flow
+    from hwflow.flow import run_flow
 
     return run_flow(flow, run, settings, train_only=True)["train"]
 
@@ -177,7 +177,7 @@ def report(run: Path, settings: Settings) -> Metrics:
 @click.argument("inputs", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 def predict(run: Path, inputs: tuple[Path, ...], settings: Settings) -> Metrics:
     """Classify new samples with RUN's design."""
-    from hwflow.flow.directory import Run
+    from hwflow.flow import Run
     from hwflow.flow.predict import predict
 
     return predict(Run(run), inputs, settings)
@@ -188,7 +188,7 @@ def predict(run: Path, inputs: tuple[Path, ...], settings: Settings) -> Metrics:
 @_OUTPUT(required=True, help="The run directory to start.")
 def import_(file: Path, run: str, settings: Settings) -> Metrics:
     """Start a run from a matrix or from phase masks."""
-    from hwflow.flow.runner import import_file
+    from hwflow.flow import import_file
 
     return import_file(file, run, settings)
 

@@ -96,7 +96,8 @@ def _text(value: Any) -> str:
         return ", ".join(f"{key} {_text(item)}" for key, item in value.items())
     if isinstance(value, list):
         more = ["…"] * (len(value) > _MOST_ITEMS_SHOWN)
-        return ", ".join([*map(_text, value[:_MOST_ITEMS_SHOWN]), *more])
+        apart = "\n" if any(" " in str(item) for item in value) else ", "
+        return apart.join([*map(_text, value[:_MOST_ITEMS_SHOWN]), *more])
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
     return "–" if value is None else f"{value:,}" if type(value) is int else str(value)

@@ -150,6 +150,8 @@ def file_digest(path: Path) -> str:
 
 
 def write_atomically(path: Path, text: str) -> None:
+    if path.is_file() and path.read_text("utf-8", errors="replace") == text:
+        return
     unfinished = path.with_name(f".{path.name}.partial")
     with unfinished.open("w", encoding="utf-8") as file:
         file.write(text)

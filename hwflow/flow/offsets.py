@@ -1,6 +1,7 @@
 """The table of a made chip's measured phase errors."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,12 @@ def read_offsets(path: Path, circuits: Sequence[Circuit]) -> list[Errors]:
     table = read_table(path, ["name", *COLUMNS])
     name_column, values = table.column("name", "heater"), np.zeros((len(table.rows), len(COLUMNS)))
     found = [table.column(COLUMNS[0], "phase_error_rad"), *map(table.find, COLUMNS[1:])]
+    for column, heading in enumerate(table.header):
+        # A mistyped optional column would otherwise be read as no error at all.
+        if column not in found and (
+            meant := get_close_matches(heading.lower(), COLUMNS, n=1, cutoff=0.7)
+        ):
+            raise InputError(f"{path} has a column headed '{heading}'. Did you mean '{meant[0]}'?")
     for index, column in enumerate(found):
         if column is not None:
             values[:, index] = table.numbers([column])[:, 0]

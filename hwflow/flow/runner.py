@@ -68,15 +68,19 @@ def run_step(run: str | Path, step: str, overrides: Iterable[str] = (), **files:
         return metrics
 
 
-def import_file(file: Path, run: str | Path, overrides: Iterable[str] = ()) -> Metrics:
+def import_file(file: str | Path, run: str | Path, overrides: Iterable[str] = ()) -> Metrics:
     """Start `run` from a design made elsewhere."""
+    from hwflow.flow.steps.import_design import implied_settings
+
+    overrides = list(overrides)
+    overrides += implied_settings(Path(file), overrides)
     inputs = Inputs(Run(Path(run)), make_flow({"name": "imported"}, overrides, "--set"))
     _check(inputs)
     with inputs.run.locked():
         _claim(inputs)
         if inputs.run.record("train"):
             raise InputError(f"{run} holds a trained network. Import into another with -o.")
-        return _execute(inputs, "import", file=file)
+        return _execute(inputs, "import", file=Path(file))
 
 
 def _check(inputs: Inputs) -> None:

@@ -21,7 +21,9 @@ def written(tmp_path):
 
 
 def test_every_error_is_told_at_once_with_a_suggestion(written):
-    path = written("model: {kind: mash}\ntrain: {epoch: 3, batch_size: 0}\nprune: {budget: {heater: 1}}")
+    path = written(
+        "model: {kind: mash}\ntrain: {epoch: 3, batch_size: 0}\nprune: {budget: {heater: 1}}"
+    )
     with pytest.raises(InputError) as caught:
         load_flow(path)
     for told in [
@@ -62,7 +64,12 @@ def test_bad_files_are_refused_by_cause(written, text, message):
 
 def test_overrides_reach_into_sections_and_resolve_paths_from_here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    changes = ["robustness.trials=7", "prune=null", "model.mesh.hidden=[4, 5]", "data.source=a=b.npz"]
+    changes = [
+        "robustness.trials=7",
+        "prune=null",
+        "model.mesh.hidden=[4, 5]",
+        "data.source=a=b.npz",
+    ]
     flow = load_flow("quickstart", changes)
     assert (flow.robustness.trials, flow.prune, flow.model.mesh.hidden) == (7, None, (4, 5))
     assert Path(flow.data.source) == tmp_path / "a=b.npz"
@@ -82,7 +89,13 @@ def test_only_meshes_compile_by_default(written):
 def test_a_commented_copy_means_the_same(name, tmp_path):
     path = tmp_path / f"{name}.yaml"
     write_copy(name, path)
-    load = load_flow if name in bundled("flows") else load_pdk if "heater" in read_yaml(path) else load_process
+    load = (
+        load_flow
+        if name in bundled("flows")
+        else load_pdk
+        if "heater" in read_yaml(path)
+        else load_process
+    )
     assert load(path) == load(name)
     with pytest.raises(InputError, match="exists already"):
         write_copy(name, path)

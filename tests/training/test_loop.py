@@ -48,7 +48,9 @@ def test_training_never_sees_the_test_set(untrained, task):
 
 
 @pytest.mark.parametrize("beta_lasso", [False, True])
-def test_an_interrupted_fit_resumes_to_the_same_result(untrained, digits, tmp_path, monkeypatch, beta_lasso):
+def test_an_interrupted_fit_resumes_to_the_same_result(
+    untrained, digits, tmp_path, monkeypatch, beta_lasso
+):
     monkeypatch.setattr(loop, "CHECKPOINT_INTERVAL_S", 0)
     recipe, settings = Recipe(4, 0.03, 1e-4, beta_lasso, power_cap_rad=30), Train(momentum=0.5)
     batches = []

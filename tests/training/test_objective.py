@@ -47,4 +47,6 @@ def test_augmentation_reaches_every_shift_and_mirror_image():
     images = torch.zeros(500, 7, 9)
     images[:, 3, 2] = 1
     spots = augmented(images, Augment(shift_px=1, flip=True)).nonzero()[:, 1:]
-    assert set(map(tuple, spots.tolist())) == {(r, c) for r in (2, 3, 4) for c in (1, 2, 3, 5, 6, 7)}
+    assert set(map(tuple, spots.tolist())) == {
+        (r, c) for r in (2, 3, 4) for c in (1, 2, 3, 5, 6, 7)
+    }

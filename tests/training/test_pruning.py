@@ -36,7 +36,9 @@ def test_one_shot_cuts_each_array_at_its_own_threshold(trained, task):
 
 
 def test_champ_returns_the_last_design_above_the_floor(trained, task):
-    chosen, tried = by_champ(trained, task, 2, one_shot_alphas=[0.1, 0.3, 9], alpha_step=0.3, max_accuracy_loss=0.15)
+    chosen, tried = by_champ(
+        trained, task, 2, one_shot_alphas=[0.1, 0.3, 9], alpha_step=0.3, max_accuracy_loss=0.15
+    )
     floor = tried[0].validation_accuracy - 0.15
     one_shots, steps = tried[1:4], tried[4:]
     assert [run.validation_accuracy >= floor for run in one_shots] == [True, True, False]
@@ -63,7 +65,12 @@ def test_the_same_code_flattens_mask_pixels(digits, task):
 
 @pytest.mark.parametrize(
     "budget",
-    [{"shifters": 90}, {"heaters": 90, "inputs": 22}, {"power_mw": 500}, {"heaters": 90, "power_mw": 400}],
+    [
+        {"shifters": 90},
+        {"heaters": 90, "inputs": 22},
+        {"power_mw": 500},
+        {"heaters": 90, "power_mw": 400},
+    ],
 )
 def test_a_budget_is_met_and_used(trained, task, budget):
     result = by_budget(trained, task, **budget)

@@ -1,0 +1,164 @@
+import errno
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from hwflow.flow import context
+from hwflow.flow.directory import Run
+from tests.commands import hwflow, write_flow
+
+
+def snapshot(folder):
+    return {
+        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+def steps_of(run):
+    listed = list(json.loads((run / "metrics.json").read_text()))
+    assert sorted(listed) == sorted(path.parent.name for path in run.glob("*/step.json"))
+    return listed
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    hwflow("run", write_flow(folder), "-o", folder / "run")
+    return folder
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    """A finished run and its flow, moved to another place."""
+    shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
+    return tmp_path / "small.yaml", tmp_path / "run"
+
+
+def test_an_unchanged_run_does_no_work(copy):
+    flow, run = copy
+    before = snapshot(run)
+    metrics, told = hwflow("run", flow, "-o", run)
+    assert list(metrics) == [
+        "train",
+        "prune",
+        "compile",
+        "export-gds",
+        "verify",
+        "report-power",
+        "report",
+    ]
+    assert "started" not in told
+    assert snapshot(run) == before
+    assert metrics == json.loads((run / "metrics.json").read_text())
+
+
+def test_a_changed_setting_reruns_its_step_and_says_why(copy):
+    flow, run = copy
+    old_chip = (run / "export-gds" / "chip.gds").read_bytes()
+    metrics, told = hwflow("run", flow, "-o", run, "--set", "prune.budget.heaters=30")
+    assert "train: up to date" in told
+    assert "prune.budget.heaters changed from 45 to 30" in told
+    assert metrics["export-gds"]["heaters"] <= 30
+    assert [path.read_bytes() for path in run.glob("superseded/*/chip.gds")] == [old_chip]
+
+
+def test_a_new_design_retires_all_that_followed_the_old(copy):
+    flow, run = copy
+    hwflow("train", flow, "-o", run, "--set", "train.epochs=1")
+    assert steps_of(run) == ["train"]
+    assert Run(run).flow().train.epochs == 1
+
+
+def test_prune_ends_by_compiling_and_keeps_heaters_without_its_flag(copy):
+    _, run = copy
+    hwflow("prune", run)
+    assert steps_of(run) == ["train", "prune", "compile"]
+    assert (
+        sum(circuit.has_heater.sum() for circuit in Run(run).design().circuits) == 9**2 + 10**2 + 9
+    )
+
+
+def test_a_step_that_the_flow_drops_is_retired(copy):
+    flow, run = copy
+    metrics, _ = hwflow("run", flow, "-o", run, "--set", "compile=null")
+    assert "compile" not in metrics
+    assert Run(run).design_step() == "prune"
+
+
+def test_edited_files_are_written_again_and_kept(copy):
+    flow, run = copy
+    table = run / "export-gds" / "heaters.csv"
+    original = table.read_bytes()
+    table.write_text("my notes")
+    assert (
+        "export-gds: running again, as its files were changed" in hwflow("run", flow, "-o", run)[1]
+    )
+    assert table.read_bytes() == original
+    assert [path.read_text() for path in run.glob("superseded/*/heaters.csv")] == ["my notes"]
+
+
+def test_an_edited_pdk_file_is_noticed_and_a_lost_one_is_not_needed(copy, tmp_path):
+    flow, run = copy
+    pdk = tmp_path / "pdk.yaml"
+    hwflow("init", "generic", pdk)
+    assert "started" not in hwflow("run", flow, "-o", run, "--set", f"pdk={pdk}")[1]
+    pdk.write_text(pdk.read_text().replace("power_per_pi_mw: 25", "power_per_pi_mw: 10"))
+    metrics, told = hwflow("run", flow, "-o", run, "--set", f"pdk={pdk}")
+    assert "pdk.heater.power_per_pi_mw changed from 25.0 to 10.0" in told
+    pdk.unlink()
+    assert hwflow("report-power", run)[0] == metrics["report-power"]
+
+
+def test_asking_about_another_pdk_changes_nothing_else(copy):
+    _, run = copy
+    steps, flow = steps_of(run), Run(run).flow()
+    hwflow("report-power", run, "--pdk", "cornerstone-220")
+    assert Run(run).flow() == flow
+    assert steps_of(run) == steps[:-1]
+
+
+def test_refusals_leave_the_run_as_it_was(copy, tmp_path):
+    _, run = copy
+    before = snapshot(run)
+    images, labels = np.zeros((90, 8, 8), np.uint8), np.arange(90) % 10
+    np.savez(tmp_path / "other.npz", x_train=images, y_train=labels)
+    for arguments, message in [
+        (["run", write_flow(tmp_path, "other"), "-o", run], "is a run of 'small'"),
+        (["prune", run, "--set", "train.epochs=3"], "train.epochs belongs to train"),
+        (["prune", run, "--set", f"data.source={tmp_path / 'other.npz'}"], "not the data"),
+        (["export-gds", run, "--pdk", "generc"], "Did you mean 'generic'"),
+        (["train", "quickstart", "-o", tmp_path], "holds other files"),
+        (["verify", tmp_path], "is not a run"),
+    ]:
+        assert message in hwflow(*arguments, code=2)[0]["error"]
+    assert snapshot(run) == before
+
+
+def test_two_processes_cannot_share_a_run(copy):
+    _, run = copy
+    with Run(run).locked():
+        assert "Another hwflow" in hwflow("report-power", run, code=1)[1]
+
+
+@pytest.mark.parametrize(
+    ("failure", "code", "message"),
+    [
+        (OSError(errno.ENOSPC, "No space left on device"), 1, "No space"),
+        (KeyboardInterrupt, 130, "resumes"),
+    ],
+)
+def test_a_full_disk_or_ctrl_c_leaves_earlier_results_whole(
+    copy, monkeypatch, failure, code, message
+):
+    flow, run = copy
+
+    def fail(design, path):
+        path.write_bytes(b"half a file")
+        raise failure
+
+    before = snapshot(run)
+    monkeypatch.setattr(context, "save_design", fail)
+    assert message in hwflow("run", flow, "-o", run, "--set", "train.epochs=1", code=code)[1]
+    assert snapshot(run).items() >= before.items()

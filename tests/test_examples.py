@@ -1,0 +1,21 @@
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+EXPECTED = {
+    "custom_pdk": r"generic: \d{3,4} mW.*\nundercut.yaml: \d{2,3} mW",
+    "hologram_to_plate": r"\d",
+    "matrix_to_chip": r"polygons: (1\.0000|0\.9999)",
+    "mesh_in_your_model": r"test accuracy 0\.9",
+}
+
+
+@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+def test_an_example_runs(script, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", [str(script)])
+    runpy.run_path(str(script), run_name="__main__")
+    assert re.search(EXPECTED[script.stem], capsys.readouterr().out)
