@@ -41,9 +41,11 @@ class Record:
     format_version: int = FORMAT_VERSION
 
 
-@dataclass(frozen=True)
 class Run:
-    path: Path
+    """A run directory, which need not exist yet."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
 
     def folder(self, step: str) -> Path:
         return self.path / step

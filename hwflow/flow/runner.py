@@ -33,7 +33,7 @@ def run_flow(
 ) -> dict[str, Metrics]:
     """Bring `run` up to date with every step that `flow` asks for, and return their metrics."""
     flow = flow if isinstance(flow, Flow) else load_flow(flow, overrides)
-    inputs = Inputs(Run(Path(run or Path("runs", flow.name))), flow)
+    inputs = Inputs(Run(run or Path("runs", flow.name)), flow)
     _check(inputs)
     steps = asked_for(flow)
     log.info(
@@ -53,7 +53,7 @@ def run_flow(
 
 def run_step(run: str | Path, step: str, overrides: Iterable[str] = (), **files: Path) -> Metrics:
     """Run one step on the latest design in `run`, and return its metrics."""
-    directory = Run(Path(run))
+    directory = Run(run)
     inputs = Inputs(directory, directory.flow(tuple(overrides)))
     _check(inputs)
     with directory.locked():
@@ -74,7 +74,7 @@ def import_file(file: str | Path, run: str | Path, overrides: Iterable[str] = ()
 
     overrides = list(overrides)
     overrides += implied_settings(Path(file), overrides)
-    inputs = Inputs(Run(Path(run)), make_flow({"name": "imported"}, overrides, "--set"))
+    inputs = Inputs(Run(run), make_flow({"name": "imported"}, overrides, "--set"))
     _check(inputs)
     with inputs.run.locked():
         _claim(inputs)

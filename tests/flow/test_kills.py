@@ -52,7 +52,9 @@ def test_kills_at_random_moments_lose_nothing(tmp_path):
     workers.set_forkserver_preload([*preloaded, "torch._dynamo", "sklearn.datasets", "pytest"])
 
     def attempt(folder, seed, operations):
-        source = f"from tests.flow.test_kills import *; run_until_killed{(str(flow), str(folder), [f'seed={seed}'], operations)}"
+        # Test modules have no importable name, so the worker is given its code as text.
+        arguments = (str(flow), str(folder), [f"seed={seed}"], operations)
+        source = f"from tests.flow.test_kills import *; run_until_killed{arguments}"
         worker = workers.Process(target=exec, args=(source, {}))
         worker.start()
         worker.join()
