@@ -18,3 +18,5 @@ train:
   electronics_learning_rate: 0.03
 quantize:
   levels: 8
+masks:
+  readback_oversample: 2
