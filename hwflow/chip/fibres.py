@@ -56,7 +56,7 @@ class FibreArray:
                 room = abs(self.wires[wire] - self.wires[ahead]) * self.kit.pitch - self.kit.gap
                 if rise > room:
                     turn[wire] = turn[ahead] + 1
-        return turn * self.kit.gap
+        return SLACK_NM + turn * self.kit.gap
 
     @cached_property
     def fold_x(self) -> int:
@@ -144,4 +144,5 @@ def _loopback(kit: Kit, height: int) -> Moves:
     """From the northmost grating, round the back of the array, to the southmost."""
     radius, past = _loop_radius(kit), straight(kit.grating.box.width + kit.gap)
     corner, side = arc(kit.radius, QUARTER), straight(height + 4 * radius - 2 * kit.radius)
-    return arc(radius, math.pi) + past + corner + side + corner + past + arc(radius, math.pi)
+    half = straight(SLACK_NM) + arc(radius, math.pi) + past + corner
+    return half + side + half[::-1]

@@ -55,6 +55,18 @@ class Ground:
     def box(self) -> Box:
         return self.rail._replace(bottom=self.top - max(self.rail_height, self.pad.height))
 
+    @property
+    def pad_ohm(self) -> float:
+        """From the rail, through the middle of a pad and its bond, to the package's ground."""
+        pdk, (width, height) = self.core.kit.pdk, (self.pad.width, self.pad.height)
+        stub = max((height - width) / 2 - self.rail_height, 0) / width
+        squares = stub + self._crowding(min(width, height))
+        return pdk.pads.bond_ohm + squares * pdk.metal.sheet_ohm
+
+    def _crowding(self, width: int) -> float:
+        """The squares that a branch of this width adds where its current spreads into the rail."""
+        return max(1 + math.log(2 * self.rail_height / (math.pi * width)), 0) / math.pi
+
     def rail_volts(self, spine_ma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Solve the rail as a ladder of resistors: the potential at each spine, and at each pad."""
         from scipy.linalg import solve_banded  # slow to import, and a core has no use for it
@@ -63,7 +75,7 @@ class Ground:
         order, is_pad = np.argsort(x), np.arange(len(x)) >= len(spine_ma)
         siemens = self.rail_height / np.maximum(np.diff(x[order]), 1) / pdk.metal.sheet_ohm
         east, west = np.append(siemens, 0), np.append(0, siemens)
-        bands = np.array([-west, east + west + is_pad[order] / pdk.pads.bond_ohm, -east])
+        bands = np.array([-west, east + west + is_pad[order] / self.pad_ohm, -east])
         amperes, volts = np.append(spine_ma, np.zeros(len(self.pad_x))) / 1000, np.empty(len(x))
         volts[order] = solve_banded((1, 1), bands, amperes[order])
         return volts[~is_pad], volts[is_pad]
@@ -77,6 +89,7 @@ class Ground:
         volts = []
         for spine, base, fed_ma, ys in zip(self.spines, at_rail, currents, heights, strict=True):
             squares = np.diff(ys, prepend=self.top) / spine.width
+            squares[0] += self._crowding(spine.width)
             carried_a = np.cumsum(fed_ma[::-1])[::-1] / 1000
             volts.append(base + np.cumsum(carried_a * squares * sheet_ohm))
         return np.concatenate(volts)
@@ -112,7 +125,7 @@ def _share(spine_x: np.ndarray, spine_ma: np.ndarray, count: int, pitch: int) ->
 
 def _currents_ma(ground: Ground, spine_ma: np.ndarray) -> tuple[float, float]:
     """The most that any pad carries, and any stretch of the rail."""
-    pad_ma = 1000 * ground.rail_volts(spine_ma)[1] / ground.core.kit.pdk.pads.bond_ohm
+    pad_ma = 1000 * ground.rail_volts(spine_ma)[1] / ground.pad_ohm
     order = np.argsort(np.append(ground.spine_x, ground.pad_x))
     return pad_ma.max(), np.abs(np.cumsum(np.append(spine_ma, -pad_ma)[order])).max()
 

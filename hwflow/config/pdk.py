@@ -97,7 +97,7 @@ class Waveguide(Section):
     """Effective index at that wavelength."""
     width_um: Width
     """Width of every guide."""
-    bend_radius_um: Annotated[Length, Field(ge=1, le=500)]
+    bend_radius_um: Annotated[Length, Field(ge=2, le=500)]
     """Radius of the tightest bend."""
     pitch_um: Width
     """Distance between a mesh's wires. A whole fraction of `gratings.pitch_um` packs best."""
@@ -169,7 +169,7 @@ class Gratings(Section):
     """Distance between rows."""
     pad_clearance_um: Length
     """Least distance from a grating to a pad."""
-    period_um: Annotated[Length, Field(le=10)]
+    period_um: Annotated[Length, Field(ge=0.1, le=10)]
     """Period of the built-in grating, half of it etched."""
 
 
@@ -340,6 +340,9 @@ class Pdk(Template):
             "pads.height_um": (pads.height_um, window_um),
             "gratings.pitch_um": (self.gratings.pitch_um, lane_um),
         }
+        if not (self.devices.grating.gds or self.layers.grating_etch):
+            tooth_um = max(rules.silicon_width_um, rules.silicon_space_um)
+            least["gratings.period_um"] = self.gratings.period_um, 2 * tooth_um + 0.01
         problems = [
             f"{key} is {value:g}, but the other settings need at least {needed:g}"
             for key, (value, needed) in least.items()
