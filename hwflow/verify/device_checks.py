@@ -83,7 +83,7 @@ def _unjoined(role: Role, silicon: db.Region, device: Device, width_nm: int) -> 
     for start, end in through.get(role, []):
         near, far = silicon.interacting(mouths[start]), silicon.interacting(mouths[end])
         if near.interacting(mouths[end]).is_empty() and not near.is_empty():
-            line = shapely.shortest_line(to_shapely(near[0]), to_shapely(far[0]))
+            line = shapely.shortest_line(*(to_shapely(side.merged()[0]) for side in (near, far)))
             return "its silicon is broken", db.Point(*np.rint(line.coords[0]).astype(int).tolist())
     return None
 
@@ -115,6 +115,6 @@ def _wrong_inside(role: Role, silicon: db.Region, device: Device, pdk: Pdk) -> F
         error = np.abs(np.diff(grooves) - to_nm(pdk.gratings.period_um))
         if len(grooves) < MIN_TEETH or error.max() > ROUNDING_NM:
             return f"its teeth are not {pdk.gratings.period_um:g} µm apart", centre
-    elif silicon.count() != 1:
+    elif silicon.merged().count() != 1:
         return "it is not one piece of silicon", centre
     return None

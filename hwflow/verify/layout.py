@@ -44,20 +44,26 @@ def check_layout(gds: Path, pdk: Pdk, core_only: bool = False) -> list[Fault]:
 
 def extract(gds: Path, pdk: Pdk, core_only: bool, found: Findings) -> Extraction | None:
     """Read a chip and add its faults to `found`. None if the layout cannot be read at all."""
+    try:
+        return _extract(gds, pdk, core_only, found)
+    except UnreadableLayoutError as error:
+        found.add(UNREADABLE, str(error))
+    except RuntimeError as error:
+        # Wild coordinates overflow KLayout's scan lines, which it reports as an internal error.
+        found.add(UNREADABLE, f"{gds.name} holds shapes that KLayout cannot process ({error})")
+    return None
+
+
+def _extract(gds: Path, pdk: Pdk, core_only: bool, found: Findings) -> Extraction:
     table = read_drive_table(gds.with_name("heaters.csv"))
     port_map = read_port_map(gds.with_name("ports.csv"))
     pad_map = None if core_only else read_pad_map(gds.with_name("pads.csv"))
-    try:
-        drawing = read_drawing(gds)
-    except UnreadableLayoutError as error:
-        found.add(UNREADABLE, str(error))
-        return None
+    drawing = read_drawing(gds)
     layers = {name: drawing.shapes(getattr(pdk.layers, name)) for name in _DRAWN}
     labels, devices = drawing.labels(pdk.layers.text), find_devices(drawing, pdk)
     if port_map.names and not labels:
         message = "layer {}/{} has none of the texts that name ports and mark devices"
-        found.add(UNREADABLE, message.format(*pdk.layers.text) + ". Is this the layout's PDK?")
-        return None
+        raise UnreadableLayoutError(message.format(*pdk.layers.text) + ". Is this its PDK?")
     silicon = split_silicon(layers["silicon"], devices, to_nm(pdk.waveguide.width_um))
     check_devices(devices, silicon, layers["grating_etch"], pdk, found)
     points = _port_points(port_map, labels, found)
@@ -150,28 +156,17 @@ def _check_rules(
     black_boxes = [role for role in Role if role.key in dict(pdk.devices) and role.of(pdk).gds]
     is_waived = np.isin(devices.role[silicon.owner], black_boxes)
     waived = np.hstack([np.zeros(len(silicon.guides), bool), is_waived])
-    limits = pdk.rules
-    for name, shapes, limits_um, skipped in (
-        (
-            "silicon",
-            silicon.guides + silicon.parts,
-            (limits.silicon_width_um, limits.silicon_space_um),
-            waived,
-        ),
-        ("heater", layers["heater"], (limits.heater_width_um, limits.heater_space_um), None),
-        ("metal", layers["metal"], (limits.metal_width_um, limits.metal_space_um), None),
-        (
-            "opening",
-            layers["pad_opening"],
-            (limits.opening_width_um, limits.opening_space_um),
-            None,
-        ),
+    for name, shapes, skipped in (
+        ("silicon", silicon.guides + silicon.parts, waived),
+        ("heater", layers["heater"], None),
+        ("metal", layers["metal"], None),
+        ("opening", layers["pad_opening"], None),
     ):
-        rules.check_width_and_space(name, shapes, limits_um, found, skipped)
+        width_um, space_um = (getattr(pdk.rules, f"{name}_{key}_um") for key in ("width", "space"))
+        rules.check_width_and_space(name, shapes, (width_um, space_um), found, skipped)
     gratings = devices.boxes[devices.role == Role.GRATING]
     rules.check_apart("metal over grating", layers["metal"], gratings, "it blocks the fibre", found)
     for name in ("text", "grating_etch"):
-        rules.check_apart(
-            "etched guide", layers[name], silicon.guides, f"layers.{name} lies on it", found
-        )
+        message = f"layers.{name} lies on it"
+        rules.check_apart("etched guide", layers[name], silicon.guides, message, found)
     rules.check_grid(drawing, found)

@@ -127,15 +127,16 @@ def _check_shorts(wiring: Wiring, heaters: Heaters, found: Findings) -> None:
     names += [heaters.name(body) for body in range(len(heaters.bodies))]
     points = np.vstack([pads.points, feeds.points, returns.points])
     net = np.hstack([pads.net, feeds.net, returns.net])
-    role = np.hstack([2 * wiring.is_ground, np.full_like(feeds.net, 1), np.full_like(feeds.net, 2)])
+    is_ground = np.hstack([wiring.is_ground, np.repeat([False, True], len(feeds.net))])
     signal_pads, fed, grounded = (
-        np.bincount(net[role == r] + 1, minlength=len(wiring.nets) + 1)[1:] for r in range(3)
+        np.bincount(held[held >= 0], minlength=len(wiring.nets))
+        for held in (pads.net[~wiring.is_ground], feeds.net, net[is_ground])
     )
     is_shorted = (signal_pads > 1) | (fed > 1) | ((signal_pads + fed > 0) & (grounded > 0))
     members = Groups(net)
     for shorted in found.first(SHORT, np.flatnonzero(is_shorted)):
         on = members[shorted]
-        signals = on[role[on] < 2]
+        signals = on[~is_ground[on]]
         start, goal = _own_pair(signals, wiring, heaters)
         strays = np.setdiff1d(on, [start, goal])
         at = fork(wiring.geometry(shorted), points[start], points[goal], points[strays])

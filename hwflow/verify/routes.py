@@ -22,6 +22,8 @@ BESIDE, ALONG, ACROSS = 1, 2, 3
 THROUGH = 1
 """XOR with a crossing's port gives the one opposite."""
 MAX_NARROWING_NM = 10
+NECK_ANGLE_DEG = 60
+"""Edges at more than this to each other are a ribbon's side and its end, not its two sides."""
 BROKEN, JOINED = Rule(Check.BREAK, "broken guide"), Rule(Check.BREAK, "joined guides")
 BAD_JOINT, WIDTH = Rule(Check.BREAK, "bad joint"), Rule(Check.BREAK, "guide width")
 
@@ -163,7 +165,9 @@ def _check_widths(guides: Shapes, width_nm: int, found: Findings) -> None:
         if length_nm < 2 * width_nm:
             continue
         mean_nm = outline.geometry.area / length_nm
-        necks = db.Region(outline.polygon).width_check(width_nm - MAX_NARROWING_NM, ignore_angle=80)
+        necks = db.Region(outline.polygon).width_check(
+            width_nm - MAX_NARROWING_NM, ignore_angle=NECK_ANGLE_DEG
+        )
         if not necks.is_empty():
             neck = min(necks.each(), key=db.EdgePair.distance)
             message, at = f"narrows to {neck.distance()} nm", (neck.first.x1, neck.first.y1)

@@ -34,7 +34,7 @@ def check_width_and_space(
     around, copies = Groups(shape), Groups(case)
     places: dict[str, list[np.ndarray]] = {"width": [], "space": []}
     for number, example in enumerate(checked[examples]):
-        own, others = shapes[example[None]].region(), shapes[neighbour[around[example]]].region()
+        own, others = shapes[example[None]], shapes[neighbour[around[example]]]
         for measure, points in _violations(own, others, limits_um).items():
             moves = shapes.at[checked[copies[number]]] - shapes.at[example]
             places[measure].append((moves[:, None] + points).reshape(-1, 2))
@@ -45,14 +45,16 @@ def check_width_and_space(
 
 
 def _violations(
-    own: db.Region, others: db.Region, limits_um: tuple[float, float]
+    shape: Shapes, others: Shapes, limits_um: tuple[float, float]
 ) -> dict[str, np.ndarray]:
-    """The middle of each place where `own` is too narrow, or too near itself or `others`."""
+    """The middle of each place where `shape` is too narrow, or too near itself or `others`."""
     # Curves are rounded to the grid, so a feature drawn at the limit may measure just under it.
-    slack_nm = 0 if (own + others).non_rectilinear().is_empty() else ROUNDING_NM
+    outlines = (shape.outlines[k] for k in (*shape.outline, *others.outline))
+    slack_nm = 0 if all(each.polygon.is_rectilinear() for each in outlines) else ROUNDING_NM
+    own = shape.region()
     width_nm, space_nm = (to_nm(limit) - slack_nm for limit in limits_um)
     window = db.Region(own.bbox().enlarged(2 * max(width_nm, space_nm)))
-    merged = (own + others) & window
+    merged = (own + others.region()) & window
     checks = {
         "width": merged.width_check(width_nm, ignore_angle=ANGLE_LIMIT_DEG),
         "space": merged.space_check(space_nm, ignore_angle=ANGLE_LIMIT_DEG),

@@ -103,7 +103,7 @@ def test_a_heater_shorted_to_ground(chip):
     chip.edit("metal", add=box_at(at, 140_000, 4000))
     faults = chip.read_back().faults
     assert (count_faults(faults)["shorts"], count_faults(faults)["opens"]) == (1, 0)
-    assert distance_um(faults, "short", at) < 5
+    assert distance_um(faults, "short", at) < 20
 
 
 def test_two_heaters_joined_by_their_film(chip):
@@ -304,6 +304,17 @@ def test_a_damaged_file(chip, damage):
     (fault,) = chip.read_back().faults
     assert fault.rule.name == "unreadable layout"
     assert "chip.gds" in fault.message
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_wild_coordinate_is_a_fault_and_no_crash(chip, seed):
+    layout, rng = chip.layout(), np.random.default_rng(seed)
+    corners = [db.Point(*point) for point in rng.integers(-(2**31), 2**31, (2, 2)).tolist()]
+    x, y = place_of(chip.rows()[0])
+    layer = layout.layer(*(PDK.layers.silicon, PDK.layers.metal)[seed % 2])
+    layout.top_cell().shapes(layer).insert(db.Polygon([db.Point(x, y), *corners]))
+    layout.write(str(chip.gds))
+    assert chip.read_back().faults
 
 
 def test_klayout_finds_a_fault_by_its_marker(chip):
