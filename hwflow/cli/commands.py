@@ -2,12 +2,14 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
 from hwflow.cli.output import report_on
+from hwflow.errors import HwflowError
 
 Metrics = dict[str, Any]
 Settings = tuple[str, ...]
@@ -48,7 +50,9 @@ def _command(name: str) -> Callable[[Callable[..., Metrics]], click.Command]:
             from hwflow.flow import cluster
 
             if cluster.is_follower():
-                cluster.follow()
+                # The first rank meets the same error, and tells it.
+                with suppress(HwflowError):
+                    cluster.follow()
                 return
             with cluster.leading():
                 report_on(lambda: work(**arguments), as_json, verbose)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -28,7 +29,12 @@ def report_on(work: Callable[[], dict[str, Any]], as_json: bool, verbose: bool) 
     except OSError as error:
         is_usage = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError)
         _fail(str(error), (InputError if is_usage else HwflowError).exit_code, as_json)
-    except MemoryError:
+    except (MemoryError, RuntimeError) as error:
+        # Torch reports a failed allocation as a RuntimeError, on the CPU and on a GPU.
+        if isinstance(error, RuntimeError) and not re.search(
+            "out of memory|allocate memory", str(error)
+        ):
+            raise
         _fail("Out of memory. Use a smaller model or batch.", HwflowError.exit_code, as_json)
     except KeyboardInterrupt:
         _fail("Interrupted. The same command resumes.", _INTERRUPTED, as_json)

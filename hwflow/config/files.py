@@ -1,5 +1,6 @@
 """Find and read the YAML files of flows and templates."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any, Literal
@@ -70,9 +71,14 @@ def bundled(shelf: Shelf) -> dict[str, Path]:
     return {path.stem: path for path in sorted((root / shelf).glob("*.yaml"))}
 
 
+def expand_home(path: str | Path) -> Path:
+    """Unlike `Path.expanduser`, leaves a mistyped `~name` to be reported as a missing file."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def locate(name_or_path: str | Path, shelf: Shelf) -> Path:
     """The file that a bundled name or a path stands for."""
-    known, path = bundled(shelf), Path(name_or_path).expanduser()
+    known, path = bundled(shelf), expand_home(name_or_path)
     if str(name_or_path) in known:
         return known[str(name_or_path)]
     if path.is_file():

@@ -1,5 +1,6 @@
 """The schema of a flow, and how one is read and changed from the command line."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -7,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from hwflow.config.data import NAMED_DATASETS, Data
-from hwflow.config.files import bundled, locate, parse_yaml, read_yaml
+from hwflow.config.files import bundled, expand_home, locate, parse_yaml, read_yaml
 from hwflow.config.optics import MaskExport, Optics, Quantize
 from hwflow.config.schema import Section, validate
 from hwflow.config.training import Calibrate, Compile, Prune, Robustness, Train
@@ -106,6 +107,16 @@ class Flow(Section):
         }.items():
             if getattr(self, step) and not fits:
                 raise ValueError(f"a {self.model.kind} model has nothing to {step}: set it to null")
+        budget = (
+            self.prune.budget.model_dump(exclude_none=True)
+            if self.prune and self.prune.budget
+            else {}
+        )
+        for key in budget.keys() - {"accuracy"}:
+            if not (self.model.has_masks if key == "pixels" else self.model.has_mesh):
+                raise ValueError(f"prune.budget.{key} does not apply to a {self.model.kind} model")
+        if budget.get("inputs", math.inf) <= len(self.model.mesh.hidden):
+            raise ValueError("prune.budget.inputs must leave at least one input for each layer")
         return self
 
 
@@ -141,7 +152,7 @@ def make_flow(values: dict[str, Any], overrides: Iterable[str], origin: str) -> 
 
 def _anchored(key: str, written: str, folder: Path) -> str:
     names = NAMED_DATASETS if key == "data.source" else bundled("pdk_templates")
-    path = folder / Path(written).expanduser()
+    path = folder / expand_home(written)
     is_mistyped_name = written == path.stem and not path.exists()
     return written if written in names or is_mistyped_name else str(path.resolve())
 

@@ -52,7 +52,7 @@ STEPS = {
         Step("export-gds", ("export", "masks", "pdk", "process")),
         Step("export-masks", ("masks", "process")),
         Step("verify", ("masks", "pdk", "process"), reads=_FILES),
-        Step("robustness", (*TUNING, "robustness", "calibrate", "export.core_only", "pdk")),
+        Step("robustness", (*TUNING, "robustness", "calibrate", "pdk")),
         Step("calibrate", (*TUNING, "calibrate", "pdk"), reads=("export-gds",)),
         Step("report-power", ("export.core_only", "pdk")),
         Step("report", (), reads=(*_FILES, "verify", "robustness", "calibrate", "report-power")),

@@ -26,6 +26,8 @@ class Inputs:
 
     run: Run
     flow: Flow
+    kept: Flow | None = None
+    """The flow that the run keeps, where a setting of `flow` holds for this command alone."""
 
     @cached_property
     def pdk(self) -> Pdk:
@@ -100,7 +102,7 @@ class Context:
         from hwflow.training.teacher import teach
 
         distill, folders = self.flow.train.distill, [self.run.folder("train"), cache_folder()]
-        return distill and teach(self._untaught_task(), distill, folders)
+        return teach(self._untaught_task(), distill, folders) if distill else None
 
     @cached_property
     def task(self) -> "Task":
@@ -116,7 +118,7 @@ class Context:
         from hwflow.training.task import Task, choose_device
 
         flow, ranks = self.flow, Ranks.join()
-        device = choose_device(flow.device)
+        device = choose_device(flow.device, ranks)
         return Task(
             self.dataset, flow.train, flow.seed, device, checkpoints=self.checkpoints, ranks=ranks
         )

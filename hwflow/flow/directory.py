@@ -1,6 +1,7 @@
 """The run directory. A step's folder appears whole or not at all, and no result is deleted."""
 
 import hashlib
+import itertools
 import json
 import os
 import shutil
@@ -85,7 +86,9 @@ class Run:
 
     def digests(self) -> dict[str, str]:
         """The digest of each finished step's files as they are now."""
-        return {step: digest(self.folder(step)) for step in STEPS if self.record(step)}
+        return {
+            step: digest(self.folder(step), metrics) for step, metrics in self.metrics().items()
+        }
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -116,31 +119,34 @@ class Run:
         self.supersede(step)
         (workspace / "out").rename(self.folder(step))
         self.write_metrics()
-        shutil.rmtree(workspace)
+        for finished_or_abandoned in workspace.parent.glob(f"{step}.*"):
+            shutil.rmtree(finished_or_abandoned)
 
     def supersede(self, step: str) -> None:
         """Move a step's results to `superseded/`, where they no longer pass for current."""
         folder = self.folder(step)
         if folder.exists():
-            target = self.path / "superseded" / f"{step}-{digest(folder)[:8]}"
-            target.parent.mkdir(exist_ok=True)
-            shutil.rmtree(target, ignore_errors=True)
-            folder.rename(target)
+            shelf = self.path / "superseded"
+            shelf.mkdir(exist_ok=True)
+            places = (shelf / f"{step}-{number}" for number in itertools.count(1))
+            folder.rename(next(place for place in places if not place.exists()))
             self.write_metrics()
 
     def write_metrics(self) -> None:
         write_atomically(self.path / "metrics.json", json.dumps(self.metrics(), indent=1))
 
-    def write_settings(self, name: str, settings: Section) -> None:
+    def write_settings(self, name: str, settings: Section, heading: str = "") -> None:
         text = yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
-        write_atomically(self.path / f"{name}.yaml", text)
+        write_atomically(self.path / f"{name}.yaml", heading + text)
 
 
-def digest(folder: Path) -> str:
-    """A hash of a step's design or, where it makes none, of all its files."""
+def digest(folder: Path, metrics: dict[str, Any]) -> str:
+    """A hash of a step's design or, where it makes none, of all its files and its metrics."""
     files = [path for path in sorted(folder.rglob("*")) if path.is_file()]
-    combined = hashlib.sha256()
-    for path in [folder / DESIGN_FILE] if folder / DESIGN_FILE in files else files:
+    if folder / DESIGN_FILE in files:
+        return file_digest(folder / DESIGN_FILE)
+    combined = hashlib.sha256(json.dumps(metrics).encode())
+    for path in files:
         if path.name != RECORD_FILE and not path.name.startswith("."):
             combined.update((path.name + file_digest(path)).encode())
     return combined.hexdigest()

@@ -37,12 +37,12 @@ def read_offsets(path: Path, circuits: Sequence[Circuit]) -> list[Errors]:
             meant := get_close_matches(heading.lower(), COLUMNS, n=1, cutoff=0.7)
         ):
             raise InputError(f"{path} has a column headed '{heading}'. Did you mean '{meant[0]}'?")
-    for index, column in enumerate(found):
-        if column is not None:
-            values[:, index] = table.numbers([column])[:, 0]
+    for index, given in enumerate(found):
+        if given is not None:
+            values[:, index] = table.numbers([given])[:, 0]
             row = int(np.abs(values[:, index]).argmax())
             if abs(values[row, index]) > _LARGEST_RAD:
-                raise InputError(f"{table.place(row, column)} is beyond ±8π. Give it in radians.")
+                raise InputError(f"{table.place(row, given)} is beyond ±8π. Give it in radians.")
     places = {
         name: (layer, element)
         for layer, circuit in enumerate(circuits)

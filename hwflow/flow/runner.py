@@ -4,9 +4,11 @@ import logging
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from hwflow.config.flow import Flow, load_flow, make_flow
+from hwflow.config.schema import did_you_mean
 from hwflow.design.plate import check_makeable
 from hwflow.errors import DesignCheckError, InputError
 from hwflow.flow.catalogue import STEPS, asked_for
@@ -53,17 +55,26 @@ def run_flow(
 
 def run_step(run: str | Path, step: str, overrides: Iterable[str] = (), **files: Path) -> Metrics:
     """Run one step on the latest design in `run`, and return its metrics."""
+    if step not in STEPS:
+        raise InputError(f"There is no step '{step}'. {did_you_mean(step, list(STEPS))}")
     directory = Run(run)
-    inputs = Inputs(directory, directory.flow(tuple(overrides)))
+    stored, flow = directory.flow(), directory.flow(tuple(overrides))
+    # Asking once for the cores alone must not leave every later chip without its pads.
+    export = flow.export.model_copy(update={"core_only": stored.export.core_only})
+    inputs = Inputs(directory, flow, kept=flow.model_copy(update={"export": export}))
     _check(inputs)
     with directory.locked():
         directory.design_step(step)
-        refuse_changes_to_earlier_steps(inputs, step)
+        if step == "report-power" and flow.pdk != stored.pdk:
+            log.info("report-power: not recorded, as the run's own PDK is %s", stored.pdk)
+            with TemporaryDirectory() as scratch:
+                return STEPS[step].run(Context(inputs, step, Path(scratch), Path(scratch)))
+        refuse_changes_to_earlier_steps(inputs, step, stored)
         retire_stale(inputs, directory.digests())
         if not STEPS[step].makes_design:
             return _execute(inputs, step, **files)
         metrics = _bring_up_to_date(inputs, step)
-        if step != "compile" and inputs.flow.compile:
+        if step != "compile" and flow.compile:
             _bring_up_to_date(inputs, "compile")
         return metrics
 
@@ -114,8 +125,10 @@ def _claim(inputs: Inputs) -> None:
 
 def _adopt(inputs: Inputs) -> None:
     """Make this flow the run's own."""
-    for key in ("pdk", "process", "flow"):
-        inputs.run.write_settings(key, getattr(inputs, key))
+    for key in ("pdk", "process"):
+        heading = f"# A record, which hwflow rewrites. To edit it, copy it and --set {key}=COPY.\n"
+        inputs.run.write_settings(key, getattr(inputs, key), heading)
+    inputs.run.write_settings("flow", inputs.kept or inputs.flow)
 
 
 def _bring_up_to_date(inputs: Inputs, step: str) -> Metrics:
@@ -150,17 +163,27 @@ def _execute(inputs: Inputs, step: str, **files: Path) -> Metrics:
         if STEPS[step].makes_design:
             raise
         metrics, failure = error.metrics | {"failed": str(error)}, error
-    digests = run.digests() | {step: digest(context.folder)}
+    digests = run.digests() | {step: digest(context.folder, metrics)}
     record = Record(
         settings, STEPS[step].among(digests), data, digests[step], metrics, bool(failure)
     )
     # Later results go first, so that a kill at any point leaves nothing stale looking current.
     retire_stale(inputs, digests, after=step)
     run.publish(step, workspace, record)
-    # report-power may be asked about another PDK, and that must not change the run's.
-    if step != "report-power":
-        _adopt(inputs)
+    _adopt(inputs)
+    _warn_if_beyond_budget(inputs, step, metrics)
     if failure:
         raise failure
     log.info("%s: done in %.1f s", step, time.monotonic() - started)
     return metrics
+
+
+def _warn_if_beyond_budget(inputs: Inputs, step: str, metrics: Metrics) -> None:
+    """Rounding, losses, another PDK or calibration can undo what pruning reached."""
+    budget = inputs.flow.prune and inputs.flow.prune.budget
+    if not (budget and inputs.run.record("prune")):
+        return
+    if budget.power_mw and (power_mw := metrics.get("static_power_mw", 0)) > budget.power_mw:
+        log.warning("%s: %.0f mW is over prune.budget.power_mw.", step, power_mw)
+    if budget.accuracy and (accuracy := metrics.get("validation_accuracy", 1)) < budget.accuracy:
+        log.warning("%s: %.4f on validation is under prune.budget.accuracy.", step, accuracy)

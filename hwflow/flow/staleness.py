@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from hwflow.config.flow import FILE_KEYS
+from hwflow.config.flow import FILE_KEYS, Flow
 from hwflow.config.schema import flatten
 from hwflow.errors import InputError
 from hwflow.flow.catalogue import STEPS, TUNING, before
@@ -52,7 +52,9 @@ def retire_stale(inputs: Inputs, digests: dict[str, str], after: str | None = No
         is_later = after in [earlier.name for earlier in before(step)]
         if (record := inputs.run.record(step)) and (is_later or after is None):
             reason = _changed_inputs(step, record, digests)
-            if reason := reason or (is_later and _changed_settings(inputs, step, record)):
+            if is_later and not reason:
+                reason = _changed_settings(inputs, step, record)
+            if reason:
                 retire(inputs, step, reason)
                 digests = {name: value for name, value in digests.items() if name != step}
 
@@ -63,17 +65,21 @@ def retire(inputs: Inputs, step: str, reason: str) -> None:
         inputs.run.supersede(step)
 
 
-def refuse_changes_to_earlier_steps(inputs: Inputs, step: str) -> None:
+def refuse_changes_to_earlier_steps(inputs: Inputs, step: str, stored: Flow) -> None:
     """One step cannot honour a setting that only an earlier one reads."""
     own = settings_of(inputs, step)
+    old, new = (dict(flatten(flow.model_dump(mode="json"))) for flow in (stored, inputs.flow))
+    # What several steps read may have been changed for one of them, and so differ from another's.
+    shared = ("pdk.", "process.", *TUNING)
+    overridden = tuple(_differences(old, new))
     for earlier in before(step):
         if earlier.makes_design and (record := inputs.run.record(earlier.name)):
-            changed = _differences(record.settings, settings_of(inputs, earlier.name))
-            if keys := [k for k in changed if k not in own and not k.startswith(("pdk.", *TUNING))]:
-                raise InputError(
-                    f"{keys[0]} belongs to {earlier.name}, which ran with "
-                    f"{record.settings.get(keys[0])}. Use hwflow run to redo the steps from there."
-                )
+            for key in _differences(record.settings, settings_of(inputs, earlier.name)):
+                if key not in own and (key.startswith(overridden) or not key.startswith(shared)):
+                    raise InputError(
+                        f"{key} belongs to {earlier.name}, which ran with "
+                        f"{record.settings.get(key)}. Use hwflow run to redo the steps from there."
+                    )
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

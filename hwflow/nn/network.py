@@ -46,8 +46,9 @@ class Stage(nn.Module):
         return power * (2 * self.log_gain).exp()
 
     def layer(self) -> MeshLayer:
-        ports = {"inputs": self._circuit.inputs, "outputs": self._circuit.outputs}
-        return MeshLayer(replace(self.mesh.circuit(), **ports), math.exp(self.log_gain.item()))
+        ports = self._circuit
+        circuit = replace(self.mesh.circuit(), inputs=ports.inputs, outputs=ports.outputs)
+        return MeshLayer(circuit, math.exp(self.log_gain.item()))
 
 
 class _Patch(nn.Module):

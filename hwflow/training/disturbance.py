@@ -50,8 +50,12 @@ def disturbance(
     fabrication: Fabrication | None = None,
     sources: Collection[str] = (),
     unpowered_too: bool = False,
+    known: Sequence[Errors] | None = None,
 ) -> Disturbance | None:
-    """Draws Gaussian error of `sigma_pi`·π on the heaters, and the `sources` of `fabrication`."""
+    """Draws Gaussian error of `sigma_pi`·π on the heaters, and the `sources` of `fabrication`.
+
+    The `known` errors of one made chip stay, under each draw and between draws.
+    """
     if not (model.stages and (sigma_pi or sources)):
         return None
     circuits = model.source.circuits
@@ -59,7 +63,7 @@ def disturbance(
 
     def disturb(rng: np.random.Generator | None) -> None:
         for layer, stage in enumerate(model.stages):
-            stage.mesh.errors, stage.noise_share = None, 0.0
+            stage.mesh.errors, stage.noise_share = known[layer] if known else None, 0.0
             if rng is None:
                 continue
             errors = variation.heater_errors(
@@ -68,6 +72,7 @@ def disturbance(
             if fabrication:
                 errors += fabrication.errors(layer, stage.mesh.circuit(), sources, rng)
                 stage.noise_share = fabrication.noise_shares[layer] * ("receiver" in sources)
-            stage.mesh.errors = errors
+            stage.mesh.errors = errors + known[layer] if known else errors
 
+    disturb(None)
     return disturb

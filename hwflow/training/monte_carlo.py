@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from hwflow.config.training import Robustness
 from hwflow.data import Split
 from hwflow.nn.network import Network
 from hwflow.training.loop import Disturbance
@@ -22,13 +21,13 @@ def trials(
     disturb: Disturbance | None,
     task: Task,
     split: Split,
-    settings: Robustness,
+    count: int,
     label: str,
 ) -> np.ndarray:
     """The accuracy of each trial. A trial's errors depend on the seed and its number alone."""
     if disturb is None:
-        return np.full(settings.trials, task.accuracy(model, split))
-    with progress_bar(label, settings.trials // task.ranks.count) as advance:
+        return np.full(count, task.accuracy(model, split))
+    with progress_bar(label, count // task.ranks.count) as advance:
 
         def trial(alone: Task, number: int) -> float:
             rng = np.random.default_rng([task.seed, number])
@@ -37,7 +36,7 @@ def trials(
             advance()
             return alone.accuracy(model, split)
 
-        accuracies = task.share(trial, range(settings.trials))
+        accuracies = task.share(trial, range(count))
     disturb(None)
     return np.array(accuracies)
 

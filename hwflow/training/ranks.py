@@ -25,8 +25,10 @@ class Ranks:
             return Ranks()
         if not distributed.is_initialized():
             backend = "gloo"
-            if torch.cuda.is_available():
-                torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+            if gpus := torch.cuda.device_count():
+                torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % gpus)
+            # NCCL refuses two ranks on one GPU.
+            if gpus >= int(os.environ["LOCAL_WORLD_SIZE"]):
                 backend = "cpu:gloo,cuda:nccl"
             distributed.init_process_group(backend, timeout=_PATIENCE)
         return Ranks(distributed.get_rank(), distributed.get_world_size())

@@ -10,7 +10,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from hwflow.config.training import Train
+from hwflow.config.training import Augment, Train
 from hwflow.data import Dataset, Split
 from hwflow.design.network import Design
 from hwflow.errors import InputError
@@ -39,6 +39,10 @@ class Task:
     """Numbers the stretches of training, so that a resumed step finds each one's checkpoint."""
     ranks: Ranks = field(default_factory=Ranks)
     _encoded: dict[tuple[object, Split], Tensor] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.settings.augment != Augment() and self.dataset.train.samples.ndim != 3:
+            raise InputError("train.augment shifts and mirrors images, and this data is a table.")
 
     def network(self, design: Design) -> Network:
         return Network(design).to(self.device)
@@ -100,10 +104,17 @@ def samples_at_once(model: nn.Module) -> int:
     return max(1, min(_SAMPLES_AT_ONCE, _PIXELS_AT_ONCE // pixels))
 
 
-def choose_device(name: str) -> torch.device:
+def choose_device(name: str, ranks: Ranks) -> torch.device:
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"device is {name}, but torch finds no such GPU. Use --set device=auto.")
+    if device.index is not None:
+        if ranks.count > 1:
+            raise InputError(
+                f"Under torchrun each rank takes its own GPU, so device cannot be {name}."
+            )
+        # Triton launches on the current device, wherever its tensors are.
+        torch.cuda.set_device(device)
     return device

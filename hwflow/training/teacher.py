@@ -45,8 +45,10 @@ def teach(task: Task, distill: Distill, folders: list[Path]) -> tuple[Path, dict
 
     It is looked for in each of `folders`, and otherwise trained and left in the last.
     """
-    if distill.teacher_logits:
-        return distill.teacher_logits, {"logits": _read_logits(distill.teacher_logits, task)}
+    if given := distill.teacher_logits:
+        copies = (folder / given.name for folder in folders[:-1])
+        path = next((path for path in (given, *copies) if path.exists()), given)
+        return path, {"logits": _read_logits(path, task)}
     augment, train = task.settings.augment, task.dataset.train
     recipe = [distill.teacher_width, distill.teacher_epochs, augment.model_dump(), task.seed]
     digest = hashlib.sha256(json.dumps(recipe).encode())

@@ -4,7 +4,6 @@ import os
 import random
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -72,5 +71,5 @@ def test_kills_at_random_moments_lose_nothing(tmp_path):
         for step in ("train", "prune", "compile", "export-gds"):
             assert run.digests()[step] == expected[step]
         seed += 1
-    kept = [path.parent for path in Path(run.path).rglob("step.json")]
-    assert published <= set(map(digest, kept))
+    records = run.path.rglob("step.json")
+    assert published <= {digest(p.parent, json.loads(p.read_text())["metrics"]) for p in records}

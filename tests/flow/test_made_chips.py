@@ -76,7 +76,7 @@ def test_offsets_on_heaters_alone_are_subtracted(run, tmp_path):
             (float(row["phase_rad"]) - offset) % (2 * np.pi), abs=1e-5
         )
     assert metrics["uncalibrated_accuracy"] < 0.4
-    assert metrics["calibrated_accuracy"] == pytest.approx(metrics["nominal_accuracy"], abs=0.01)
+    assert metrics["calibrated_accuracy"] == pytest.approx(metrics["nominal_accuracy"], abs=0.05)
 
 
 @pytest.mark.usefixtures("robustness")

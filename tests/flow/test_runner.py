@@ -113,10 +113,26 @@ def test_an_edited_pdk_file_is_noticed_and_a_lost_one_is_not_needed(copy, tmp_pa
 
 def test_asking_about_another_pdk_changes_nothing_else(copy):
     _, run = copy
-    steps, flow = steps_of(run), Run(run).flow()
-    hwflow("report-power", run, "--pdk", "cornerstone-220")
-    assert Run(run).flow() == flow
-    assert steps_of(run) == steps[:-1]
+    before, own = snapshot(run), Run(run).metrics()["report-power"]
+    assert hwflow("report-power", run, "--pdk", "cornerstone-220")[0] != own
+    assert snapshot(run) == before
+
+
+def test_core_only_holds_for_one_command(copy):
+    _, run = copy
+    assert hwflow("export-gds", run, "--core-only")[0]["pads"] == 0
+    assert hwflow("verify", run)[0]["guide_breaks"] == 0
+    assert hwflow("export-gds", run)[0]["pads"] > 0
+
+
+def test_new_metrics_alone_retire_the_report(copy):
+    _, run = copy
+    trials = "--set=robustness={trials: 2, chips: 1}"
+    hwflow("robustness", run, trials, "--set=calibrate.epochs=1")
+    hwflow("report", run)
+    hwflow("robustness", run, "--set=calibrate.epochs=0")
+    assert "report" not in steps_of(run)
+    assert len(list(run.glob("superseded/robustness-*"))) == 1
 
 
 def test_refusals_leave_the_run_as_it_was(copy, tmp_path):
@@ -128,6 +144,9 @@ def test_refusals_leave_the_run_as_it_was(copy, tmp_path):
         (["run", write_flow(tmp_path, "other"), "-o", run], "is a run of 'small'"),
         (["prune", run, "--set", "train.epochs=3"], "train.epochs belongs to train"),
         (["prune", run, "--set", f"data.source={tmp_path / 'other.npz'}"], "not the data"),
+        (["export-gds", run, "--set", "seed=7"], "seed belongs to train"),
+        (["prune", run, "--set", "prune.budget.pixels=7"], "does not apply to a mesh"),
+        (["train", "quickstart", "-o", run, "--set", "data.source=~nobody-here/x"], "nobody-here"),
         (["export-gds", run, "--pdk", "generc"], "Did you mean 'generic'"),
         (["train", "quickstart", "-o", tmp_path], "holds other files"),
         (["verify", tmp_path], "is not a run"),

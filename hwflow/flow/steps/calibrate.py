@@ -4,14 +4,14 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from hwflow.chip import write_drive_files
 from hwflow.errors import InputError
 from hwflow.flow.context import Context
 from hwflow.flow.fabrication import fabrication_of, with_pdk_losses
 from hwflow.flow.offsets import read_offsets
-from hwflow.training.calibration import calibrate, made_chip
+from hwflow.training.calibration import UNMEASURED, calibrate, chip_accuracy
+
+_DRAWS = 20
 
 
 def run(context: Context, offsets: Path) -> dict[str, Any]:
@@ -19,18 +19,17 @@ def run(context: Context, offsets: Path) -> dict[str, Any]:
         raise InputError("calibrate retrains heaters, and this design has only masks.")
     design, pdk = with_pdk_losses(context, context.design), context.pdk
     measured, task = read_offsets(offsets, design.circuits), context.task
-    noise = fabrication_of(design, context).noise_shares
-    calibrated = calibrate(design, measured, task, context.flow.calibrate, noise)
+    fabrication = fabrication_of(design, context)
+    calibrated = calibrate(design, measured, fabrication, task, context.flow.calibrate)
     write_drive_files(calibrated, pdk, context.folder, context.flow.export.core_only)
     shutil.copy(offsets, context.folder / "offsets.csv")
-    torch.manual_seed(task.seed)
-    models = {
-        "nominal": task.network(design),
-        "uncalibrated": made_chip(design, measured, task, noise),
-        "calibrated": made_chip(calibrated, measured, task, noise),
-    }
-    power_mw = calibrated.static_power_mw(pdk.heater.power_per_pi_mw)
+    before, after = (
+        chip_accuracy(driven, measured, fabrication, task, UNMEASURED, _DRAWS)
+        for driven in (design, calibrated)
+    )
     return {
-        f"{name}_accuracy": task.accuracy(model, task.dataset.test)
-        for name, model in models.items()
-    } | {"static_power_mw": power_mw}
+        "nominal_accuracy": task.accuracies(design)["test_accuracy"],
+        "uncalibrated_accuracy": before,
+        "calibrated_accuracy": after,
+        "static_power_mw": calibrated.static_power_mw(pdk.heater.power_per_pi_mw),
+    }

@@ -32,7 +32,9 @@ def run(context: Context) -> dict[str, Any]:
     if folds:
         design = compile_design(design, pdk.waveguide.crossing_phase_rad)
     metrics: dict[str, Any] = {"folded": folds, "passes_time_s": time.monotonic() - started}
-    if folds and settings.trim_heaters:
+    if settings.trim_heaters and not folds:
+        log.warning("compile.trim_heaters has no effect on a design that is not folded.")
+    elif settings.trim_heaters:
         crossing_rad = pdk.waveguide.crossing_phase_rad
         design = with_trim_heaters(design, settings.trim_heaters, context.task, crossing_rad)
     design = with_pdk_losses(context, design)

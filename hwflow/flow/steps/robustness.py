@@ -4,18 +4,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from hwflow.config.training import Robustness
 from hwflow.data import Split
 from hwflow.design.circuit import Heater
 from hwflow.design.network import Design
-from hwflow.design.variation import drive_errors
 from hwflow.flow.context import Context
 from hwflow.flow.fabrication import fabrication_of, with_pdk_losses
 from hwflow.flow.offsets import write_offsets
 from hwflow.flow.tables import write_table
-from hwflow.training.calibration import calibrate, made_chip
+from hwflow.training.calibration import calibrate, chip_accuracy
 from hwflow.training.disturbance import SOURCES, Fabrication, disturbance
 from hwflow.training.misalignment import sweep_mask_errors
 from hwflow.training.monte_carlo import spread_evenly, summary, trials
@@ -62,13 +60,14 @@ def _variants(context: Context) -> dict[str, Design]:
 
 def _phase_curves(context: Context, split: Split, settings: Robustness) -> dict[str, Any]:
     """CHAMP's experiment: every heater on the chip errs, powered or not, and all else is exact."""
-    rows, means = [], {}
+    rows = []
+    means: dict[str, dict[str, float]] = {}
     for name, design in _variants(context).items():
         model, means[name] = context.task.network(design), {}
         for sigma_pi in sorted({0.0, *settings.sigmas_pi}):
             disturb = disturbance(model, sigma_pi, unpowered_too=True)
             accuracies = trials(
-                model, disturb, context.task, split, settings, f"{name}, σ = {sigma_pi:g}"
+                model, disturb, context.task, split, settings.trials, f"{name}, σ = {sigma_pi:g}"
             )
             rows.append(
                 {"design": name, "sigma_pi": sigma_pi}
@@ -86,7 +85,7 @@ def _pdk_errors(
     model, figures = task.network(design), {}
     for name, sources in ({source: (source,) for source in SOURCES} | {"all": SOURCES}).items():
         disturb = disturbance(model, fabrication=fabrication, sources=sources)
-        accuracies = trials(model, disturb, task, split, settings, f"PDK errors: {name}")
+        accuracies = trials(model, disturb, task, split, settings.trials, f"PDK errors: {name}")
         figures[name] = summary(accuracies, settings.accuracy_floor)
     return figures
 
@@ -95,9 +94,10 @@ def _chips(
     context: Context, design: Design, fabrication: Fabrication, settings: Robustness
 ) -> dict[str, Any]:
     """Calibration is told each chip's passive phases. The test adds all its other errors."""
-    spread, noise = fabrication.variation, fabrication.noise_shares
     if settings.passive_phases == "random":
-        incoherent = spread.model_copy(update={"coherence_length_mm": _NO_COHERENCE_MM})
+        incoherent = fabrication.variation.model_copy(
+            update={"coherence_length_mm": _NO_COHERENCE_MM}
+        )
         fabrication = replace(fabrication, variation=incoherent)
 
     def simulate(task: Task, chip: int) -> dict[str, Any]:
@@ -106,14 +106,14 @@ def _chips(
             [fabrication.errors(layer, c, [source], rng) for layer, c in enumerate(design.circuits)]
             for source in ("passive", "couplers")
         )
-        calibrated = calibrate(design, passive, task, context.flow.calibrate, noise)
-        figures: dict[str, Any] = {"chip": chip}
-        for name, driven in {"uncalibrated": design, "calibrated": calibrated}.items():
-            parts = zip(passive, couplers, driven.circuits, strict=True)
-            errors = [phases + splits + drive_errors(c, spread) for phases, splits, c in parts]
-            torch.manual_seed(task.seed)
-            model = made_chip(driven, errors, task, noise)
-            figures[f"{name}_accuracy"] = task.accuracy(model, task.dataset.test)
+        calibrated = calibrate(design, passive, fabrication, task, context.flow.calibrate)
+        made = [phases + splits for phases, splits in zip(passive, couplers, strict=True)]
+        figures = {"chip": chip} | {
+            f"{name}_accuracy": chip_accuracy(
+                driven, made, fabrication, task, ("drive", "receiver"), 1
+            )
+            for name, driven in {"uncalibrated": design, "calibrated": calibrated}.items()
+        }
         power_mw = calibrated.static_power_mw(context.pdk.heater.power_per_pi_mw)
         if chip == 0:
             write_offsets(context.folder / "example-offsets.csv", design.circuits, passive)

@@ -40,7 +40,9 @@ def run(context: Context) -> dict[str, Any]:
         "skipped_files": list(dataset.skipped),
     }
     metrics |= detector_efficiency(design, task)
-    if context.teacher and "test_accuracy" in context.teacher[1]:
-        shutil.copy(context.teacher[0], context.folder)
-        metrics["teacher_test_accuracy"] = context.teacher[1]["test_accuracy"].item()
+    if context.teacher:
+        path, teacher = context.teacher
+        shutil.copy(path, context.folder)
+        if "test_accuracy" in teacher:
+            metrics["teacher_test_accuracy"] = teacher["test_accuracy"].item()
     return metrics

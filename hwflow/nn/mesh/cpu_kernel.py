@@ -101,7 +101,7 @@ def _unsweep_tile(
 
 
 @njit(cache=True)
-def _transfer(fields: Array, rows: Array, tile: Array, into_tile: bool) -> None:
+def _transfer(fields: Array, rows: Array, tile: Array, into_tile: np.bool_) -> None:
     """Copy between complex (samples, ports) and a tile. A port with row -1 is not connected."""
     for port in range(len(rows)):
         row = rows[port]

@@ -43,12 +43,15 @@ class CpuSweep(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
-        program, wiring, couplers, launch, tiles = ctx.saved
+        program, (inputs, outputs, links, blocks), couplers, launch, tiles = ctx.saved
         field_grad = np.zeros((len(out_grad), len(launch)), np.complex64)
         slot_grad = torch.zeros(len(tiles), program.slots)
         cpu_kernel.unsweep(
             _array(out_grad),
-            *wiring,
+            inputs,
+            outputs,
+            links,
+            blocks,
             couplers,
             program.last_slot,
             tiles.clone().numpy(),

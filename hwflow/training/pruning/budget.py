@@ -10,19 +10,12 @@ from torch import Tensor
 from hwflow.config.training import Budget
 from hwflow.design.network import Design
 from hwflow.errors import DesignCheckError
-from hwflow.nn.phases import Phases, Role
+from hwflow.nn.phases import Phases
 from hwflow.training.loop import Recipe
 from hwflow.training.pruning.candidate import Candidate, Pruner, prunable
 from hwflow.training.pruning.ports import drop_inputs
 from hwflow.training.pruning.regrowth import regrow
 
-_ROLES: dict[str, tuple[Role, ...]] = {
-    "shifters": ("shifter",),
-    "heaters": ("shifter", "attenuator"),
-    "pixels": ("pixel",),
-    "phases": ("shifter", "attenuator", "pixel"),
-    "heater_sum_rad": ("shifter", "attenuator"),
-}
 # Towards an accuracy floor, the share of phases that is cut halves with each miss.
 _FIRST_CUT = 0.4
 _MISSES = 4
@@ -111,17 +104,23 @@ def _recipe(pruner: Pruner, progress: float, limits: dict[str, float]) -> Recipe
 def _cut(pruner: Pruner, current: Candidate, limits: dict[str, float]) -> Design:
     model = pruner.task.network(current.design)
     sensitivity = dict(zip(prunable(model), current.sensitivity, strict=True))
-    has_count = "shifters" in limits or "heaters" in limits
-    for name, roles in _ROLES.items():
-        groups = {group: rms for group, rms in sensitivity.items() if group.role in roles}
-        if name in limits and groups and name != "heater_sum_rad":
-            _keep_best(groups, lambda group: group.mask.float(), limits[name])
-        elif name in limits and groups and not has_count:
-            # Beside a count, the power cap alone does this work, by lowering phases.
-            _keep_best(groups, Phases.magnitude, limits[name])
-    for group in sensitivity:
-        if group.is_heated:
-            group.prune(group.magnitude() == 0)
+    heaters = {group: rms for group, rms in sensitivity.items() if group.is_heated}
+    pixels = {group: rms for group, rms in sensitivity.items() if not group.is_heated}
+    rules: dict[str, tuple[dict[Phases, Tensor], Callable[[Phases], Tensor]]] = {
+        # Σ's heaters do not count as shifters, but must rank among those that stay.
+        "shifters": (heaters, lambda group: group.mask * (group.role == "shifter")),
+        "heaters": (heaters, lambda group: group.mask),
+        "pixels": (pixels, lambda group: group.mask),
+        "phases": (sensitivity, lambda group: group.mask),
+    }
+    if "shifters" not in limits and "heaters" not in limits:
+        # Beside a count, the power cap alone does this work, by lowering phases.
+        rules["heater_sum_rad"] = (heaters, Phases.magnitude)
+    for name, (groups, cost) in rules.items():
+        if name in limits and groups:
+            _keep_best(groups, cost, limits[name])
+    for group in heaters:
+        group.prune(group.magnitude() == 0)
     design = model.design()
     return drop_inputs(design, pruner.task, int(limits["inputs"])) if "inputs" in limits else design
 

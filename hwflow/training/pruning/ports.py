@@ -27,7 +27,9 @@ def drop_inputs(design: Design, task: Task, keep: int) -> Design:
             inputs=np.where(fed, circuit.inputs, np.int32(-1)),
             outputs=np.where(read, circuit.outputs, np.int32(-1)),
         )
-        for circuit, fed, read in zip(design.circuits, kept, [*kept[1:], True], strict=True)
+        for circuit, fed, read in zip(
+            design.circuits, kept, [*kept[1:], np.array(True)], strict=True
+        )
     ]
     return design.with_circuits(circuits)
 
