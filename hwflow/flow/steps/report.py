@@ -171,7 +171,7 @@ def _chip(sources: _Sources) -> Chapter:
     folder, svg = context.run.folder("export-gds"), context.folder / "figures" / "chip.svg"
     gds, record = folder / "chip.gds", context.run.record("export-gds")
     # gdstk can crash on a damaged file, so it reads only what export-gds left.
-    is_as_written = record and gds.is_file() and digest(folder) == record.digest
+    is_as_written = record and gds.is_file() and digest(folder, record.metrics) == record.digest
     if is_as_written and write_chip_svg(gds, context.pdk, svg):
         caption = "The polygons of chip.gds: guides blue, heaters red, metal yellow."
         pictures.append(Picture(svg, caption))
