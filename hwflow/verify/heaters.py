@@ -1,5 +1,6 @@
 """Match the heaters that are drawn to the drive table's rows, and to the guides that they heat."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from hwflow.verify.tables import DriveTable
 MISSING, JOINED = Rule(Check.OPEN, "missing heater"), Rule(Check.SHORT, "joined heaters")
 ASTRAY, CLEARANCE = Rule(Check.DEVICE, "heater off its guide"), Rule(Check.RULE, "heater clearance")
 ROWS = Rule(Check.TABLE, "heater list")
+_NAME = re.compile(r"L\d+C\d+W\d+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +69,12 @@ def _rows(bodies: Shapes, table: DriveTable, found: Findings) -> np.ndarray:
     unlisted = np.flatnonzero(row < 0)
     found.everywhere(ROWS, "this heater has no row in heaters.csv", bodies.centres()[unlisted])
     # With as many heaters as rows, it is the row that has moved and not the heater that has gone.
-    rule = ROWS if len(unlisted) >= len(lost) else MISSING
-    for each in found.first(rule, lost):
-        message = f"there is no heater where heaters.csv puts {table.names[each]}"
-        found.add(rule, message, table.points[each])
+    is_named = np.array([_NAME.fullmatch(table.names[each]) for each in lost], bool)
+    is_gone = is_named & (len(unlisted) < len(lost))
+    for rule, rows in (MISSING, lost[is_gone]), (ROWS, lost[~is_gone]):
+        for each in found.first(rule, rows):
+            message = f"there is no heater where heaters.csv puts {table.names[each]}"
+            found.add(rule, message, table.points[each])
     repeats = Counter(table.names)
     for each in found.first(ROWS, np.flatnonzero([repeats[name] > 1 for name in table.names])):
         found.add(ROWS, f"heaters.csv lists {table.names[each]} more than once", table.points[each])

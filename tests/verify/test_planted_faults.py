@@ -139,7 +139,7 @@ def test_a_deleted_heater(chip):
     assert back.layers[0].fidelity < 0.999
 
 
-def test_a_heater_moved_off_its_guide(chip):
+def test_a_heater_cut_in_two(chip):
     at = place_of(chip.rows()[4])
     chip.edit("heater", remove=box_at((at[0] + 20_000, at[1]), 500, 10_000))
     assert distance_um(chip.read_back().faults, "heater off its guide", at) < 50
@@ -182,6 +182,12 @@ def test_a_row_deleted_or_repeated(chip, rows_kept):
     faults = chip.read_back().faults
     assert kinds(faults) == {"table_faults"}
     assert distance_um(faults, "heater list", place_of(rows[0])) == 0
+
+
+def test_a_row_of_totals_is_not_a_missing_heater(chip):
+    rows = chip.rows()
+    chip.write_rows([*rows, rows[0] | {"name": "Total", "x_um": 99_999}])
+    assert kinds(chip.read_back().faults) == {"table_faults"}
 
 
 def test_voltages_that_leave_out_the_wiring(chip):
