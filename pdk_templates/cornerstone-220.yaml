@@ -85,32 +85,32 @@ foundry_cells:
   terminator: {cell: TERMINATOR}  # the foundry has none
 
 sources:
-  layers: cornerstone-pdk, process_overview.yaml
-  rules.silicon_width_um: cornerstone-pdk, process_overview.yaml
-  rules.silicon_space_um: cornerstone-pdk, process_overview.yaml
-  rules.heater_width_um: cornerstone-pdk, process_overview.yaml
-  rules.heater_space_um: cornerstone-pdk, process_overview.yaml
-  rules.metal_width_um: cornerstone-pdk, process_overview.yaml
-  rules.metal_space_um: cornerstone-pdk, process_overview.yaml
-  rules.overlap_um: CORNERSTONE's 48th call (advised)
-  waveguide.wavelength_um: cspdk
-  waveguide.n_eff: cspdk
-  waveguide.width_um: cspdk
-  waveguide.bend_radius_um: cspdk
-  waveguide.gap_um: CORNERSTONE's 48th call (advised)
-  heater.length_um: CORNERSTONE's heater cell
-  heater.width_um: CORNERSTONE's 48th call (advised)
-  heater.power_per_pi_mw: CORNERSTONE's 48th call (an upper bound)
+  layers: CORNERSTONE's PDK, its 48th call and cspdk
+  rules.silicon_width_um: CORNERSTONE's PDK, its 48th call and cspdk
+  rules.silicon_space_um: CORNERSTONE's PDK, its 48th call and cspdk
+  rules.heater_width_um: CORNERSTONE's PDK, its 48th call and cspdk
+  rules.heater_space_um: CORNERSTONE's PDK, its 48th call and cspdk
+  rules.metal_width_um: CORNERSTONE's PDK, its 48th call and cspdk
+  rules.metal_space_um: CORNERSTONE's PDK, its 48th call and cspdk
+  rules.overlap_um: CORNERSTONE's PDK, its 48th call and cspdk (advised)
+  waveguide.wavelength_um: CORNERSTONE's PDK, its 48th call and cspdk
+  waveguide.n_eff: CORNERSTONE's PDK, its 48th call and cspdk
+  waveguide.width_um: CORNERSTONE's PDK, its 48th call and cspdk
+  waveguide.bend_radius_um: CORNERSTONE's PDK, its 48th call and cspdk
+  waveguide.gap_um: CORNERSTONE's PDK, its 48th call and cspdk (advised)
+  heater.length_um: CORNERSTONE's PDK, its 48th call and cspdk
+  heater.width_um: CORNERSTONE's PDK, its 48th call and cspdk (advised)
+  heater.power_per_pi_mw: CORNERSTONE's PDK, its 48th call and cspdk (an upper bound)
   pads.width_um: CORNERSTONE's packaging template
   pads.height_um: CORNERSTONE's packaging template
   pads.pitch_um: CORNERSTONE's packaging template
   gratings.pitch_um: CORNERSTONE's packaging template
   gratings.period_um: cspdk, grating_coupler_rectangular
-  die.max_width_mm: cornerstone-pdk, floorplans.yaml
-  die.max_height_mm: cornerstone-pdk, floorplans.yaml
-  losses.guide_db_per_cm: CORNERSTONE (an upper bound)
-  losses.coupler_db: CORNERSTONE
-  losses.grating_db: CORNERSTONE (the middle of 5.5 to 6.5)
+  die.max_width_mm: CORNERSTONE's PDK, its 48th call and cspdk
+  die.max_height_mm: CORNERSTONE's PDK, its 48th call and cspdk
+  losses.guide_db_per_cm: CORNERSTONE's PDK, its 48th call and cspdk (an upper bound)
+  losses.coupler_db: CORNERSTONE's PDK, its 48th call and cspdk
+  losses.grating_db: CORNERSTONE's PDK, its 48th call and cspdk (the middle of 5.5 to 6.5)
   losses.crossing_db: infoscience.epfl.ch/record/232632 (a plain crossing, not CORNERSTONE's)
   variation.coherence_length_mm: Opt. Express 23, 16890 (strip guides)
   foundry_cells: the cspdk wheel, 1.4.2

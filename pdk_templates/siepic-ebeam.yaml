@@ -91,19 +91,19 @@ foundry_cells:
     gds: gds/EBeam/ebeam_terminator_te1550.gds
 
 sources:
-  layers: SiEPIC_EBeam_PDK, EBeam.lyp
+  layers: SiEPIC_EBeam_PDK
   rules: SiEPIC_EBeam_PDK, SiEPIC_EBeam_DRC.lydrc
-  waveguide.wavelength_um: SiEPIC_EBeam_PDK, WAVEGUIDES.xml
+  waveguide.wavelength_um: SiEPIC_EBeam_PDK
   waveguide.n_eff: SiEPIC_EBeam_PDK
-  waveguide.width_um: SiEPIC_EBeam_PDK, WAVEGUIDES.xml
-  waveguide.bend_radius_um: SiEPIC_EBeam_PDK, WAVEGUIDES.xml
+  waveguide.width_um: SiEPIC_EBeam_PDK
+  waveguide.bend_radius_um: SiEPIC_EBeam_PDK
   heater.length_um: SiEPIC_EBeam_PDK
   heater.width_um: SiEPIC_EBeam_PDK
   pads.width_um: SiEPIC_EBeam_PDK
   pads.height_um: SiEPIC_EBeam_PDK
   pads.pitch_um: SiEPIC_EBeam_PDK
   pads.opening_inset_um: SiEPIC_EBeam_PDK
-  gratings.pitch_um: SiEPIC_EBeam_PDK, DFT.xml
+  gratings.pitch_um: SiEPIC_EBeam_PDK
   die.max_width_mm: an openEBL slot
   die.max_height_mm: an openEBL slot
   losses.guide_db_per_cm: ubcpdk's defaults

@@ -6,7 +6,7 @@ from hwflow.chip.block import LETTER_NM, Block
 from hwflow.chip.core import draw_core
 from hwflow.chip.fibres import draw_fibres
 from hwflow.chip.floorplan import Floorplan
-from hwflow.chip.gds import add_lettering, add_name, add_polygon, centred, nm, place
+from hwflow.chip.gds import Box, add_lettering, add_name, add_polygon, nm, place
 from hwflow.chip.ground import draw_ground
 from hwflow.chip.pads import draw_traces
 from hwflow.config.pdk import Pdk
@@ -16,7 +16,7 @@ TOP_CELL = "CHIP"
 
 def draw_chip(plan: Floorplan) -> Cell:
     top, pdk = Cell(TOP_CELL), plan.kit.pdk
-    pad = _pad(pdk)
+    pad = _pad(plan.kit.pad, pdk)
     for block in plan.blocks:
         if block.core.box.height:
             place(top, _draw_block(block, pad), *block.origin)
@@ -49,8 +49,8 @@ def _draw_block(block: Block, pad: Cell) -> Cell:
     return cell
 
 
-def _pad(pdk: Pdk) -> Cell:
-    cell, metal = Cell("PAD"), centred(nm(pdk.pads.width_um), nm(pdk.pads.height_um))
+def _pad(metal: Box, pdk: Pdk) -> Cell:
+    cell = Cell("PAD")
     add_polygon(cell, metal.corners, pdk.layers.metal)
     if pdk.layers.pad_opening:
         opening = metal.grown(-nm(pdk.pads.opening_inset_um))

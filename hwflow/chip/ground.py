@@ -9,7 +9,7 @@ from gdstk import Cell
 
 from hwflow.chip.channel import nearest_places
 from hwflow.chip.core import Core, spine_span
-from hwflow.chip.gds import Box, add_union, centred, nm
+from hwflow.chip.gds import Box, add_union, bounds, nm
 
 ATTEMPTS = 10
 
@@ -36,10 +36,9 @@ class Ground:
     def spine_x(self) -> np.ndarray:
         return np.array([(spine.left + spine.right) // 2 for spine in self.spines])
 
-    @cached_property
+    @property
     def pad(self) -> Box:
-        pads = self.core.kit.pdk.pads
-        return centred(nm(pads.width_um), nm(pads.height_um))
+        return self.core.kit.pad
 
     @property
     def points(self) -> np.ndarray:
@@ -99,11 +98,10 @@ def plan_ground(core: Core, gratings: list[Box]) -> Ground:
     """Enough pads and rail that neither is overloaded with every heater at 2π."""
     kit, pads = core.kit, core.kit.pdk.pads
     spine_ma = kit.full_current_ma * np.array([len(slot.heated) for slot in core.heater_slots])
-    ground = Ground(core, np.zeros(1, int), kit.metal_width(0))
+    ground = Ground(core, np.zeros(1, int), max(kit.trace, kit.pad.height // 2))
     count = math.ceil(spine_ma.sum() / pads.max_current_ma)
     for _ in range(ATTEMPTS):
         ground = replace(ground, pad_x=_share(ground.spine_x, spine_ma, count, nm(pads.pitch_um)))
-        ground = replace(ground, rail_height=max(ground.rail_height, ground.pad.height // 2))
         pad_ma, rail_ma = _currents_ma(ground, spine_ma)
         if kit.metal_width(rail_ma) > ground.rail_height:
             ground = replace(ground, rail_height=kit.metal_width(1.25 * rail_ma))
@@ -111,8 +109,11 @@ def plan_ground(core: Core, gratings: list[Box]) -> Ground:
             break
         if pad_ma > pads.max_current_ma:
             count = math.ceil(1.15 * count)
-    clearance = nm(kit.pdk.gratings.pad_clearance_um)
-    near = (box.bottom - clearance for box in gratings if ground.rail.is_over(box, clearance))
+    row = bounds(kit.pad.moved(x, 0) for x in ground.pad_x[[0, -1]])
+    keep_clear = (ground.rail, 2 * kit.space), (row, nm(kit.pdk.gratings.pad_clearance_um))
+    near = [
+        box.bottom - gap for part, gap in keep_clear for box in gratings if part.is_over(box, gap)
+    ]
     return replace(ground, top=min([core.box.bottom - 2 * kit.space, *near]))
 
 

@@ -39,8 +39,9 @@ class Kit:
         self.contact_length = max(self.contact_height, even(nm(rules.metal_width_um)))
         self.heater_run = nm(heater.length_um) + 2 * self.contact_length
         self.heater = self._heater()
+        self.pad = centred(nm(pdk.pads.width_um), nm(pdk.pads.height_um))
 
-        # Four arcs of angle a are longer than their chord by 4R(a − sin a), which is under 2R·a³/3.
+        # Four arcs of angle a are longer than their chord by 4R(a − sin a), or about 2R·a³/3.
         self._steepest = 1.1 * (1.5 * TWO_PI * self.nm_per_rad / self.radius) ** (1 / 3)
         self.delay_run = even(4 * self.radius * math.sin(min(self._steepest, 1.5)) + SLACK_NM)
         self._cells: dict[str, Cell] = {}
@@ -84,7 +85,7 @@ class Kit:
         x, y = np.linspace(neighbour, ahead, EDGE_SAMPLES).reshape(-1, 2).T
         across = np.abs(y + self.pitch) - self.contact_height / 2
         along = np.sqrt(np.maximum(nm(self.pdk.heater.clearance_um) ** 2 - across**2, 0))
-        return even(max(np.max(along - x), self.pdk.rules.heater_space_um * 500) + SLACK_NM)
+        return even(max(np.max(along - x), nm(self.pdk.rules.heater_space_um) / 2) + SLACK_NM)
 
     def _ripple(self, angle: float) -> Moves:
         ends = straight((self.delay_run - 4 * self.radius * math.sin(angle)) / 2)

@@ -28,10 +28,9 @@ class PadField:
     def track_pitch(self) -> int:
         return self.core.kit.trace + self.core.kit.space
 
-    @cached_property
+    @property
     def pad(self) -> Box:
-        pads = self.core.kit.pdk.pads
-        return centred(nm(pads.width_um), nm(pads.height_um))
+        return self.core.kit.pad
 
     @cached_property
     def track_x(self) -> np.ndarray:
@@ -53,14 +52,14 @@ class PadField:
         pitch = max(nm(kit.pdk.pads.pitch_um), self.pad.width + passing)
         wanted = np.bincount(stack, self.track_x) / np.bincount(stack) / pitch - 0.5
         order, places = np.arange(len(wanted)), nearest_places(wanted)
-        west, east = self._window(passing)
+        west, east = self._window()
         least, most = -(-west // pitch), east // pitch - len(wanted)
         shift = np.clip(places - order, least, most) if least <= most else (least + most) // 2
         return (order + shift)[stack] * pitch + pitch // 2
 
-    def _window(self, passing: int) -> tuple[int, int]:
+    def _window(self) -> tuple[int, int]:
         """The stretch in which pads are clear of the gratings, at any height."""
-        run, reach = self.core.run, nm(self.core.kit.pdk.gratings.pad_clearance_um) + passing
+        run, reach = self.core.run, nm(self.core.kit.pdk.gratings.pad_clearance_um)
         west = next((box.right + reach for box in self.gratings if box.right < 0), 0)
         return west, next((box.left - reach for box in self.gratings if box.left > run), run)
 
@@ -77,22 +76,26 @@ class PadField:
         east = max(self.track_x[-1], self.pad_x[-1] + self.pad.right)
         return Box(int(west), 0, int(east), 0).grown(self.core.kit.trace // 2)
 
-    def _above(self, floor: int, gap: int) -> int:
-        near = (box.top + gap for box in self.gratings if self._span.is_over(box, gap))
+    def _above(self, floor: int, span: Box, gap: int) -> int:
+        """The least height, from `floor` up, at which `span` keeps `gap` from the gratings."""
+        near = (box.top + gap for box in self.gratings if span.is_over(box, gap))
         return max([floor, *near])
 
     @cached_property
     def channel_y(self) -> int:
         """The middle of the channel's first level."""
         kit = self.core.kit
-        return self._above(self.core.box.top + kit.space, 2 * kit.space) + self.track_pitch
+        return (
+            self._above(self.core.box.top + kit.space, self._span, 2 * kit.space) + self.track_pitch
+        )
 
     @cached_property
     def points(self) -> np.ndarray:
         pads, pdk = self.core.kit.pdk.pads, self.core.kit.pdk
         levels = levels_needed(self.track_x, self.riser_x, self.track_pitch)
         bottom = self.channel_y + levels * self.track_pitch
-        bottom = self._above(bottom, nm(pdk.gratings.pad_clearance_um))
+        span = bounds(self.pad.moved(x, 0) for x in self.pad_x[[0, -1]])
+        bottom = self._above(bottom, span, nm(pdk.gratings.pad_clearance_um))
         row_pitch = self.pad.height + nm(pads.pitch_um) - self.pad.width
         row = self._stack_and_row[1]
         return np.column_stack([self.pad_x, bottom + self.pad.top + row * row_pitch])

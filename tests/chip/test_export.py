@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from klayout import db
 
-from hwflow.chip import footprint, write_chip, write_drive_files
+from hwflow.chip import footprint, write_chip, write_core, write_drive_files
 from hwflow.chip.netlist import MODELS
 from hwflow.design.circuit import Heater, Kind
 from hwflow.design.clements import clements_mesh, svd_layer
@@ -70,6 +70,21 @@ def test_a_network_pruned_to_nothing_or_one_heater_is_drawn(tmp_path, heaters):
 def test_other_processes_and_packages(tmp_path, changes):
     pdk = edited_pdk(tmp_path, **changes)
     assert_sound(compiled(svd_layer(7, 6), svd_layer(6, 3), kept=0.4, pdk=pdk), pdk, tmp_path)
+
+
+def test_no_pad_is_overloaded_with_every_heater_at_two_pi(tmp_path):
+    design = driven(clements_mesh(12))
+    design.circuits[0].phase_rad[:] = 2 * np.pi - 1e-3
+    figures, _ = assert_sound(design, GENERIC, tmp_path)
+    total_ma = sum(float(row["current_ma"]) for row in rows(tmp_path / "heaters.csv"))
+    assert 150 < total_ma / figures.ground_pads < 300
+
+
+def test_write_core_draws_the_same_as_a_core_only_chip(tmp_path):
+    design = driven(svd_layer(5, 4), kept=0.5)
+    write_chip(design, GENERIC, tmp_path, core_only=True)
+    write_core(design.circuits, GENERIC, tmp_path / "core.gds")
+    assert (tmp_path / "core.gds").read_bytes() == (tmp_path / "chip.gds").read_bytes()
 
 
 def test_a_design_compiled_for_other_crossings_is_refused(tmp_path):
