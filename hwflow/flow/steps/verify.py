@@ -25,7 +25,7 @@ def run(context: Context) -> dict[str, Any]:
     design, electronics = context.design, _electronics(context)
     chip, masks, failures = ChipReadBack([], []), None, []
     if design.layers:
-        gds, core_only = _layout(context), context.flow.export.core_only
+        gds, core_only = _layout(context), context.run.metrics()["export-gds"]["core_only"]
         chip = read_back_chip(gds, design, context.pdk, core_only, electronics.gains)
         write_markers(chip.faults, context.folder / MARKERS_FILE)
         gds = _name_by_verdict(gds, chip.faults)
@@ -140,12 +140,13 @@ def _chip_metrics(chip: ChipReadBack) -> dict[str, Any]:
 def _classify(
     context: Context, electronics: Electronics, chip: ChipReadBack, masks: "MaskReadBack | None"
 ) -> dict[str, float]:
+    from hwflow.training.ranks import Ranks
     from hwflow.training.task import choose_device
     from hwflow.verify import classifier
 
     flow, test = context.flow, context.dataset.test
     relief = masks.model(flow.masks.readback_oversample, len(test)) if masks else None
-    fields = classifier.front_end(test, electronics, relief, choose_device(flow.device))
+    fields = classifier.front_end(test, electronics, relief, choose_device(flow.device, Ranks()))
 
     def counts(matrices: list[np.ndarray]) -> np.ndarray:
         return classifier.confusion(
