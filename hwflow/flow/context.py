@@ -118,7 +118,7 @@ class Context:
         from hwflow.training.task import Task, choose_device
 
         flow, ranks = self.flow, Ranks.join()
-        device = choose_device(flow.device, ranks)
+        device = choose_device(flow.device, ranks.count)
         return Task(
             self.dataset, flow.train, flow.seed, device, checkpoints=self.checkpoints, ranks=ranks
         )

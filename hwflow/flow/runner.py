@@ -46,7 +46,10 @@ def run_flow(
     with inputs.run.locked():
         _claim(inputs)
         for step in STEPS.values():
-            if step.name not in steps and step.makes_design and not train_only:
+            is_dropped = step.makes_design and step.name not in steps and not train_only
+            if is_dropped and inputs.run.record(step.name):
+                others = {k: v for k, v in inputs.run.digests().items() if k != step.name}
+                retire_stale(inputs, others)
                 retire(inputs, step.name, "the flow does not ask for it")
             elif step.name in (["train"] if train_only else steps):
                 _bring_up_to_date(inputs, step.name)

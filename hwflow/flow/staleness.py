@@ -48,6 +48,7 @@ def why_run_again(inputs: Inputs, step: str, record: Record) -> str | None:
 
 def retire_stale(inputs: Inputs, digests: dict[str, str], after: str | None = None) -> None:
     """Supersede steps whose inputs are not `digests` or, past `after`, whose settings differ."""
+    stale = {}
     for step in STEPS:
         is_later = after in [earlier.name for earlier in before(step)]
         if (record := inputs.run.record(step)) and (is_later or after is None):
@@ -55,14 +56,16 @@ def retire_stale(inputs: Inputs, digests: dict[str, str], after: str | None = No
             if is_later and not reason:
                 reason = _changed_settings(inputs, step, record)
             if reason:
-                retire(inputs, step, reason)
+                stale[step] = reason
                 digests = {name: value for name, value in digests.items() if name != step}
+    # Last first, so that a kill never leaves a result without those it was made from.
+    for step, reason in reversed(stale.items()):
+        retire(inputs, step, reason)
 
 
 def retire(inputs: Inputs, step: str, reason: str) -> None:
-    if inputs.run.record(step):
-        log.info("%s: out of date, as %s. Moved to superseded/.", step, reason)
-        inputs.run.supersede(step)
+    log.info("%s: out of date, as %s. Moved to superseded/.", step, reason)
+    inputs.run.supersede(step)
 
 
 def refuse_changes_to_earlier_steps(inputs: Inputs, step: str, stored: Flow) -> None:

@@ -72,7 +72,7 @@ class Task:
         rank, count = self.ranks.rank, self.ranks.count
         done = self.ranks.gather(
             [
-                work(replace(self, ranks=Ranks(), fits=iter([number])), item)
+                work(replace(self, ranks=Ranks(), fits=itertools.count(number)), item)
                 for item, number in numbered[rank::count]
             ]
         )
@@ -104,14 +104,14 @@ def samples_at_once(model: nn.Module) -> int:
     return max(1, min(_SAMPLES_AT_ONCE, _PIXELS_AT_ONCE // pixels))
 
 
-def choose_device(name: str, ranks: Ranks) -> torch.device:
+def choose_device(name: str, processes: int = 1) -> torch.device:
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"device is {name}, but torch finds no such GPU. Use --set device=auto.")
     if device.index is not None:
-        if ranks.count > 1:
+        if processes > 1:
             raise InputError(
                 f"Under torchrun each rank takes its own GPU, so device cannot be {name}."
             )

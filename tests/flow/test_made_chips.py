@@ -76,7 +76,8 @@ def test_offsets_on_heaters_alone_are_subtracted(run, tmp_path):
             (float(row["phase_rad"]) - offset) % (2 * np.pi), abs=1e-5
         )
     assert metrics["uncalibrated_accuracy"] < 0.4
-    assert metrics["calibrated_accuracy"] == pytest.approx(metrics["nominal_accuracy"], abs=0.05)
+    # With no retraining, crosstalk and the couplers' imbalance are left.
+    assert 0 < metrics["nominal_accuracy"] - metrics["calibrated_accuracy"] < 0.1
 
 
 @pytest.mark.usefixtures("robustness")

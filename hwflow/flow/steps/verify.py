@@ -140,13 +140,12 @@ def _chip_metrics(chip: ChipReadBack) -> dict[str, Any]:
 def _classify(
     context: Context, electronics: Electronics, chip: ChipReadBack, masks: "MaskReadBack | None"
 ) -> dict[str, float]:
-    from hwflow.training.ranks import Ranks
     from hwflow.training.task import choose_device
     from hwflow.verify import classifier
 
     flow, test = context.flow, context.dataset.test
     relief = masks.model(flow.masks.readback_oversample, len(test)) if masks else None
-    fields = classifier.front_end(test, electronics, relief, choose_device(flow.device, Ranks()))
+    fields = classifier.front_end(test, electronics, relief, choose_device(flow.device))
 
     def counts(matrices: list[np.ndarray]) -> np.ndarray:
         return classifier.confusion(
