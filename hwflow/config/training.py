@@ -81,6 +81,8 @@ class Budget(Section):
 
     shifters: NonNegativeInt | None = None
     """Heaters in the V† and U meshes."""
+    attenuators: NonNegativeInt | None = None
+    """Heaters in Σ. Unset, they compete with the shifters, and most are pruned."""
     heaters: NonNegativeInt | None = None
     """All heaters, those of Σ included."""
     power_mw: PositiveFloat | None = None
@@ -88,6 +90,8 @@ class Budget(Section):
     inputs: PositiveInt | None = None
     """Modulated inputs over all mesh layers. Each takes a grating, a guide and most often a
     detector in the layer before, so this bounds the chip's ports and area."""
+    depth: PositiveInt | None = None
+    """MZIs in a layer's longest chain. With `inputs`, it bounds the chip's crossings and area."""
     pixels: NonNegativeInt | None = None
     """Mask pixels that are not flat."""
     accuracy: Share | None = None

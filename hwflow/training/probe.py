@@ -1,10 +1,11 @@
 """What the loss would gain from each heater that is not driven."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from hwflow.design.circuit import Heater
 from hwflow.design.network import Design
@@ -31,11 +32,8 @@ def heater_gradients(design: Design, task: Task) -> list[tuple[np.ndarray, np.nd
             scores = model.classify(task.encoded(model, train)[part])
             nn.functional.cross_entropy(scores, labels[part], reduction="sum").backward()
         for stage, total in zip(model.stages, sums, strict=True):
-            gradients = [
-                p.grad.numpy(force=True) for p in stage.mesh.parameters() if p.grad is not None
-            ]
-            gradient = np.concatenate([np.zeros(0), *gradients])
-            total[:, stage.mesh.trained] += gradient, gradient**2
+            gradient = stage.mesh.by_element(lambda group: cast(Tensor, group.value.grad))
+            total += gradient, gradient**2
     moments = []
     for circuit, total in zip(design.circuits, sums, strict=True):
         task.ranks.sum(torch.from_numpy(total))

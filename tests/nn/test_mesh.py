@@ -60,7 +60,7 @@ def assert_matches_reference(module, batch, **physics):
     np.testing.assert_allclose(actual.detach(), expected.detach(), atol=2e-5)
     np.testing.assert_allclose(got[0], wanted[0], atol=2e-5)
     np.testing.assert_allclose(
-        torch.cat(got[1:]), wanted[1][module.trained], atol=5e-5 * batch**0.5
+        torch.cat(got[1:]), wanted[1][module._trained], atol=5e-5 * batch**0.5
     )
 
 
@@ -127,24 +127,24 @@ def test_leading_axes_real_input_and_an_empty_batch():
 
 
 @pytest.fixture
-def interpreted_triton(monkeypatch):
-    """Send every sweep through the Triton kernel, run on the CPU by Triton's interpreter."""
-    monkeypatch.setenv("TRITON_INTERPRET", "1")
+def triton_kernel(monkeypatch):
+    """Send every sweep through the Triton kernel, on a GPU or else in its interpreter."""
     pytest.importorskip("triton")
     from hwflow.nn.mesh import gpu_sweep
 
-    monkeypatch.setattr(interferometer, "_kernel", lambda device: (gpu_sweep.GpuSweep, device))
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    monkeypatch.setattr(interferometer, "_kernel", lambda _: (gpu_sweep.GpuSweep, device))
     # Narrow enough that a level of these small meshes takes several runs.
     monkeypatch.setattr(gpu_sweep, "BLOCKS", 2)
 
 
-@pytest.mark.usefixtures("interpreted_triton")
+@pytest.mark.usefixtures("triton_kernel")
 @pytest.mark.parametrize(("ports", "batch"), [(1, 3), (2, 1), (7, 5)])
 def test_triton_values_and_gradients(ports, batch):
     assert_matches_reference(ClementsMesh(ports), batch)
 
 
-@pytest.mark.usefixtures("interpreted_triton")
+@pytest.mark.usefixtures("triton_kernel")
 @pytest.mark.parametrize(("shape", "batch"), [((4, 7), 3), ((7, 3), 150)])
 def test_triton_on_pruned_lossy_imperfect_layers(shape, batch):
     test_pruned_lossy_imperfect_layers(shape, batch, imperfect=True)

@@ -5,7 +5,8 @@ from hwflow.config.flow import Model
 from hwflow.config.optics import Optics
 from hwflow.config.process import load_process
 from hwflow.config.training import Budget, Champ, Prune
-from hwflow.design.circuit import Part
+from hwflow.design.circuit import Kind, Part
+from hwflow.design.passes import compile_design
 from hwflow.errors import DesignCheckError
 from hwflow.training.pruning.baseline import prune_weights
 from hwflow.training.pruning.budget import to_budget
@@ -67,6 +68,7 @@ def test_the_same_code_flattens_mask_pixels(digits, task):
     "budget",
     [
         {"shifters": 90},
+        {"shifters": 80, "attenuators": 6},
         {"heaters": 90, "inputs": 22},
         {"power_mw": 500},
         {"heaters": 90, "power_mw": 400},
@@ -77,6 +79,7 @@ def test_a_budget_is_met_and_used(trained, task, budget):
     circuits = result.design.circuits
     used = {
         "shifters": sum((c.driven & (c.part != Part.SIGMA)).sum() for c in circuits),
+        "attenuators": sum((c.driven & (c.part == Part.SIGMA)).sum() for c in circuits),
         "heaters": sum(c.driven.sum() for c in circuits),
         "inputs": sum((c.inputs >= 0).sum() for c in circuits),
         "power_mw": sum(c.phase_rad.sum() for c in circuits) * 25 / np.pi,
@@ -98,3 +101,13 @@ def test_sparse_weights_do_not_give_sparse_phases(trained, task):
     row = prune_weights(trained, task, Prune(epochs=10), sparsity=0.6)
     assert row["test_accuracy"] > 0.8
     assert row["sparsity"] < 0.4
+
+
+def test_a_depth_budget_bounds_the_compiled_columns(trained, task):
+    def mzi_columns(**budget):
+        design = by_budget(trained, task, heaters=90, **budget).design
+        removed = design.with_circuits(c.without_unpowered_heaters() for c in design.circuits)
+        circuits = compile_design(removed, 0).circuits
+        return max(len(set(c.column[c.kind == Kind.MZI])) for c in circuits)
+
+    assert mzi_columns(depth=4) <= 5 < mzi_columns()

@@ -12,7 +12,7 @@ from torch.autograd.function import once_differentiable
 
 from hwflow.nn.mesh import gpu_kernel
 from hwflow.nn.mesh.gpu_kernel import BLOCKS, SAMPLES
-from hwflow.nn.mesh.program import Program
+from hwflow.nn.mesh.program import Program, levels
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,8 @@ def _ports(state: Tensor, rows: Tensor) -> Tensor:
 def _wiring(program: Program, device: torch.device) -> _Wiring:
     if program not in _WIRINGS:
         spare = len(program.last_slot)
-        depth, levels = [0] * spare, []
-        for upper, lower in program.links[:, :2].tolist():
-            depth[upper] = depth[lower] = max(depth[upper], depth[lower]) + 1
-            levels.append(depth[upper])
-        order = np.argsort(levels, kind="stable")
-        sorted_levels = np.sort(levels)
+        level = levels(program.links[:, :2])
+        order, sorted_levels = np.argsort(level, kind="stable"), np.sort(level)
         within = np.arange(len(order)) - np.searchsorted(sorted_levels, sorted_levels)
         starts = np.append(np.flatnonzero(within % BLOCKS == 0), len(order))
         ports = [

@@ -1,6 +1,7 @@
 """Any circuit as a torch module whose parameters are its phases."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.util import find_spec
@@ -57,7 +58,7 @@ class Interferometer(nn.Module):
         self.groups = nn.ModuleList(
             Phases(circuit.phase_rad[chosen], role) for role, chosen in roles if chosen.any()
         )
-        self.trained = np.concatenate([np.flatnonzero(chosen) for _, chosen in roles])
+        self._trained = np.concatenate([np.flatnonzero(chosen) for _, chosen in roles])
         """The element behind each phase, group after group."""
 
     def forward(self, field: Tensor) -> Tensor:
@@ -81,19 +82,26 @@ class Interferometer(nn.Module):
 
     def circuit(self) -> Circuit:
         """The circuit with the phases as they now are. A pruned heater is left unpowered."""
-        phase_rad, heater = self._circuit.phase_rad.copy(), self._circuit.heater.copy()
-        if len(self.trained):
-            values = torch.cat([group() for group in self.groups]).numpy(force=True)
-            kept = torch.cat([group.get_buffer("mask") for group in self.groups]).numpy(force=True)
-            phase_rad[self.trained] = np.mod(values.astype(float), TWO_PI)
-            heater[self.trained[~kept]] = Heater.UNPOWERED
-        return replace(self._circuit, phase_rad=phase_rad, heater=heater)
+        circuit, is_pruned = self._circuit, self.by_element(lambda group: ~group.mask) > 0
+        phase_rad = circuit.phase_rad.copy()
+        phase_rad[self._trained] = np.mod(self.by_element(Phases.forward)[self._trained], TWO_PI)
+        heater = np.where(is_pruned, np.uint8(Heater.UNPOWERED), circuit.heater)
+        return replace(circuit, phase_rad=phase_rad, heater=heater)
+
+    def by_element(self, read: Callable[[Phases], Tensor]) -> np.ndarray:
+        """What `read` gives for each group, in the circuit's order. Other elements get zero."""
+        values = np.zeros(len(self._circuit))
+        parts = [
+            read(group).numpy(force=True) for group in self.groups if isinstance(group, Phases)
+        ]
+        values[self._trained] = np.concatenate([values[:0], *parts])
+        return values
 
     def _sweep(self, fields: Tensor, transposed: bool) -> Tensor:
         kernel, device = _kernel(fields.device)
         plan = self._plan(transposed, device)
         angles = plan.fixed_angles
-        if len(self.trained):
+        if len(self._trained):
             phases = torch.cat([group() for group in self.groups]).to(angles)
             angles = angles.index_add(0, plan.trained_slots, phases)
         swept = kernel.apply(
@@ -112,10 +120,10 @@ class Interferometer(nn.Module):
             program, slots, amplitudes = plan.program, plan.trained_slots, plan.amplitudes
         else:
             program = lower(circuit, mixing, transposed)
-            slots = tensor(program.own_slot[self.trained])
+            slots = tensor(program.own_slot[self._trained])
             amplitudes = tensor(program.amplitudes(*self._losses_db))
         fixed_rad = circuit.phase_rad.copy()
-        fixed_rad[self.trained] = 0
+        fixed_rad[self._trained] = 0
         angles, couplers = program.fixed_angles(fixed_rad, errors), program.couplers(errors)
         plan = _Plan(program, slots, amplitudes, tensor(angles), tensor(couplers), errors)
         self._plans[transposed, device] = plan

@@ -117,6 +117,15 @@ def lower(circuit: Circuit, mixing: np.ndarray, transposed: bool) -> Program:
     )
 
 
+def levels(pairs: np.ndarray) -> np.ndarray:
+    """For blocks on these (K, 2) rows, the number of blocks in the longest chain up to each."""
+    reached, found = [0] * (pairs.max(initial=0) + 1), []
+    for upper, lower in pairs.tolist():
+        reached[upper] = reached[lower] = max(reached[upper], reached[lower]) + 1
+        found.append(reached[upper])
+    return np.array(found, int)
+
+
 @njit(cache=True)
 def _trace(
     order: np.ndarray, kind: np.ndarray, wire: np.ndarray, mixing: np.ndarray, lit: np.ndarray

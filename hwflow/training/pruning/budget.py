@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import asdict
 
 import numpy as np
 import torch
@@ -10,9 +11,11 @@ from torch import Tensor
 from hwflow.config.training import Budget
 from hwflow.design.network import Design
 from hwflow.errors import DesignCheckError
+from hwflow.nn import Interferometer
 from hwflow.nn.phases import Phases
 from hwflow.training.loop import Recipe
 from hwflow.training.pruning.candidate import Candidate, Pruner, prunable
+from hwflow.training.pruning.depth import chain_lengths, shorten
 from hwflow.training.pruning.ports import drop_inputs
 from hwflow.training.pruning.regrowth import regrow
 
@@ -35,12 +38,17 @@ def to_budget(
     goals = budget.model_dump(exclude_none=True)
     if budget.power_mw:
         goals["heater_sum_rad"] = goals.pop("power_mw") * math.pi / power_per_pi_mw
-    start, rounds = current.census, pruner.settings.rounds
+    start, rounds = (
+        asdict(current.census) | {"heaters": current.census.heaters},
+        pruner.settings.rounds,
+    )
+    if budget.depth:
+        start["depth"] = max(chain_lengths(c).max(initial=0) for c in current.design.circuits)
     for done in np.arange(1, rounds + 1) / rounds:
         # Cuts shrink towards the end, where each phase matters most.
         progress = 1 - (1 - done) ** 2
         limits = {
-            name: goal if done == 1 else max(goal, _between(getattr(start, name), goal, progress))
+            name: goal if done == 1 else max(goal, _between(start[name], goal, progress))
             for name, goal in goals.items()
         }
         current = _round(pruner, current, progress, limits)
@@ -106,9 +114,12 @@ def _cut(pruner: Pruner, current: Candidate, limits: dict[str, float]) -> Design
     sensitivity = dict(zip(prunable(model), current.sensitivity, strict=True))
     heaters = {group: rms for group, rms in sensitivity.items() if group.is_heated}
     pixels = {group: rms for group, rms in sensitivity.items() if not group.is_heated}
+    sigma = {group: rms for group, rms in heaters.items() if group.role == "attenuator"}
+    # With no limit of their own, Σ's heaters must rank among the shifters that stay.
+    rivals = {g: rms for g, rms in heaters.items() if g not in sigma or "attenuators" not in limits}
     rules: dict[str, tuple[dict[Phases, Tensor], Callable[[Phases], Tensor]]] = {
-        # Σ's heaters do not count as shifters, but must rank among those that stay.
-        "shifters": (heaters, lambda group: group.mask * (group.role == "shifter")),
+        "attenuators": (sigma, lambda group: group.mask),
+        "shifters": (rivals, lambda group: group.mask * (group.role == "shifter")),
         "heaters": (heaters, lambda group: group.mask),
         "pixels": (pixels, lambda group: group.mask),
         "phases": (sensitivity, lambda group: group.mask),
@@ -122,7 +133,19 @@ def _cut(pruner: Pruner, current: Candidate, limits: dict[str, float]) -> Design
     for group in heaters:
         group.prune(group.magnitude() == 0)
     design = model.design()
-    return drop_inputs(design, pruner.task, int(limits["inputs"])) if "inputs" in limits else design
+    if "inputs" in limits:
+        design = drop_inputs(design, pruner.task, int(limits["inputs"]))
+    if "depth" in limits:
+        design = design.with_circuits(
+            shorten(circuit, _scores(stage.mesh, sensitivity), int(limits["depth"]))
+            for circuit, stage in zip(design.circuits, model.stages, strict=True)
+        )
+    return design
+
+
+def _scores(mesh: Interferometer, sensitivity: dict[Phases, Tensor]) -> np.ndarray:
+    """|phase|·sensitivity of each element."""
+    return mesh.by_element(lambda group: group.magnitude().cpu() * sensitivity.get(group, 0))
 
 
 def _keep_best(
