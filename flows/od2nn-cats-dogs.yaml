@@ -1,0 +1,30 @@
+description: The OD²NN paper's network and recipe on grey Cats vs. Dogs. A simulation with thin masks.
+process: ideal
+data:
+  source: cats-vs-dogs
+model:
+  kind: diffractive
+  optics:
+    size: 100
+    layers: 5
+    wavelength_um: 0.532
+    pitch_um: 0.266
+    spacing_um: 21.28
+train:
+  epochs: 25
+  batch_size: 64
+  optimizer: beta-lasso
+  learning_rate: 20
+  momentum: 0.9
+  l1: 5e-6
+  beta: 400
+  electronics_learning_rate: 0.03
+  distill:
+    temperature: 4
+    alpha: 0.5
+    teacher_width: 16
+    teacher_epochs: 6
+quantize:
+  levels: 16
+masks:
+  readback_oversample: 2
