@@ -1,4 +1,4 @@
-"""CHAMP (Banerjee et al., OFC 2022): one-shot magnitude pruning, then iterative."""
+"""CHAMP (Banerjee et al. 2022): one-shot magnitude pruning, then iterative."""
 
 import torch
 from torch import Tensor
