@@ -114,9 +114,8 @@ class Run:
         return workspace
 
     def publish(self, step: str, workspace: Path, record: Record) -> None:
-        """Make the files in `workspace` the results of `step`."""
+        """Make the files in `workspace` the results of `step`, which has none."""
         write_atomically(workspace / "out" / RECORD_FILE, json.dumps(asdict(record), indent=1))
-        self.supersede(step)
         (workspace / "out").rename(self.folder(step))
         self.write_metrics()
         for finished_or_abandoned in workspace.parent.glob(f"{step}.*"):
@@ -126,14 +125,15 @@ class Run:
         """Move a step's results to `superseded/`, where they no longer pass for current."""
         folder = self.folder(step)
         if folder.exists():
+            self.write_metrics(without=step)
             shelf = self.path / "superseded"
             shelf.mkdir(exist_ok=True)
             places = (shelf / f"{step}-{number}" for number in itertools.count(1))
             folder.rename(next(place for place in places if not place.exists()))
-            self.write_metrics()
 
-    def write_metrics(self) -> None:
-        write_atomically(self.path / "metrics.json", json.dumps(self.metrics(), indent=1))
+    def write_metrics(self, without: str | None = None) -> None:
+        metrics = {step: values for step, values in self.metrics().items() if step != without}
+        write_atomically(self.path / "metrics.json", json.dumps(metrics, indent=1))
 
     def write_settings(self, name: str, settings: Section, heading: str = "") -> None:
         text = yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False, allow_unicode=True)

@@ -132,6 +132,7 @@ def _adopt(inputs: Inputs) -> None:
         heading = f"# A record, which hwflow rewrites. To edit it, copy it and --set {key}=COPY.\n"
         inputs.run.write_settings(key, getattr(inputs, key), heading)
     inputs.run.write_settings("flow", inputs.kept or inputs.flow)
+    inputs.run.write_metrics()
 
 
 def _bring_up_to_date(inputs: Inputs, step: str) -> Metrics:
@@ -172,8 +173,9 @@ def _execute(inputs: Inputs, step: str, **files: Path) -> Metrics:
     )
     # Later results go first, so that a kill at any point leaves nothing stale looking current.
     retire_stale(inputs, digests, after=step)
-    run.publish(step, workspace, record)
+    run.supersede(step)
     _adopt(inputs)
+    run.publish(step, workspace, record)
     _warn_if_beyond_budget(inputs, step, metrics)
     if failure:
         raise failure
