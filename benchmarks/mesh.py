@@ -55,6 +55,8 @@ def per_column(circuit: Circuit, device: str) -> Model:
 
 
 def neurophox(ports: int, device: str) -> Model:
+    # It was written for a NumPy that still had these aliases.
+    vars(np).update(complex=complex, int=int, float=float)
     from neurophox.torch import RMTorch
 
     mesh = RMTorch(ports).to(device)
