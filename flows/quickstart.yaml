@@ -1,4 +1,4 @@
-description: Two etched masks and a small mesh that read the bundled digits, in about a minute.
+description: Two etched masks and two small mesh layers that read the bundled digits.
 process: etched-silica
 data:
   source: digits
@@ -10,10 +10,11 @@ model:
     layers: 2
     wavelength_um: 0.532
     pitch_um: 8
-    spacing_um: 2500
+    spacing_um: [600, 1200, 1200]
+    response: sqrt
     binning: 2
   mesh:
-    hidden: []
+    hidden: [16]
     initial_phase_rad: 0.2
 train:
   epochs: 40
@@ -32,16 +33,17 @@ train:
 prune:
   remove_ps: true
   epochs: 6
+  final_epochs: 20
   learning_rate: 0.03
   l1: 1e-4
   champ:
-    one_shot_alphas: [0.3, 0.5]
+    one_shot_alphas: [0.4, 0.6]
     alpha_step: 0.1
     max_steps: 3
-    max_accuracy_loss: 0.03
+    max_accuracy_loss: 0.05
 quantize:
   levels: 8
   oversample: 4
   epochs: 10
 compile:
-  epochs: 10
+  epochs: 30
