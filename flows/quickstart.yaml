@@ -39,7 +39,7 @@ prune:
   champ:
     one_shot_alphas: [0.4, 0.6]
     alpha_step: 0.1
-    max_steps: 3
+    max_steps: 2
     max_accuracy_loss: 0.05
 quantize:
   levels: 8
