@@ -34,7 +34,10 @@ def run_flow(
     train_only: bool = False,
 ) -> dict[str, Metrics]:
     """Bring `run` up to date with every step that `flow` asks for, and return their metrics."""
-    flow = flow if isinstance(flow, Flow) else load_flow(flow, overrides)
+    if isinstance(flow, Flow):
+        flow = make_flow(flow.model_dump(mode="json"), overrides, flow.name)
+    else:
+        flow = load_flow(flow, overrides)
     inputs = Inputs(Run(run or Path("runs", flow.name)), flow)
     _check(inputs)
     steps = asked_for(flow)

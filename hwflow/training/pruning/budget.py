@@ -38,10 +38,8 @@ def to_budget(
     goals = budget.model_dump(exclude_none=True)
     if budget.power_mw:
         goals["heater_sum_rad"] = goals.pop("power_mw") * math.pi / power_per_pi_mw
-    start, rounds = (
-        asdict(current.census) | {"heaters": current.census.heaters},
-        pruner.settings.rounds,
-    )
+    rounds = pruner.settings.rounds
+    start = asdict(current.census) | {"heaters": current.census.heaters}
     if budget.depth:
         start["depth"] = max(chain_lengths(c).max(initial=0) for c in current.design.circuits)
     for done in np.arange(1, rounds + 1) / rounds:
