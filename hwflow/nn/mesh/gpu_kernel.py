@@ -42,6 +42,17 @@ def _pair(values, first, second, used):
 
 
 @triton.jit
+def _level(links, order, starts, level, sample, batch, BLOCKS: tl.constexpr):
+    """A level's blocks, the masks of those and of their samples, and where their two rows lie."""
+    place = (tl.load(starts + level) + tl.arange(0, BLOCKS))[:, None]
+    used = place < tl.load(starts + level + 1)
+    live, k = used & (sample < batch), tl.load(order + place, used, other=0)
+    upper = tl.load(links + 4 * k).to(tl.int64) * 2 * batch + sample
+    lower = tl.load(links + 4 * k + 1).to(tl.int64) * 2 * batch + sample
+    return k, used, live, upper, lower
+
+
+@triton.jit
 def sweep(
     field, links, order, starts, phasors, couplers, levels, count, slots, batch,
     SAMPLES: tl.constexpr, BLOCKS: tl.constexpr,
@@ -50,11 +61,7 @@ def sweep(
     sample = (tl.program_id(0) * SAMPLES + tl.arange(0, SAMPLES))[None, :]
     level = 0
     while level < levels:
-        place = (tl.load(starts + level) + tl.arange(0, BLOCKS))[:, None]
-        used = place < tl.load(starts + level + 1)
-        live, k = used & (sample < batch), tl.load(order + place, used, other=0)
-        upper = tl.load(links + 4 * k).to(tl.int64) * 2 * batch + sample
-        lower = tl.load(links + 4 * k + 1).to(tl.int64) * 2 * batch + sample
+        k, used, live, upper, lower = _level(links, order, starts, level, sample, batch, BLOCKS)
         xr, xi = _load(field, upper, batch, live)
         yr, yi = _load(field, lower, batch, live)
         t, r = _pair(couplers, k, count + k, used)
@@ -96,11 +103,7 @@ def unsweep(
     done = 0
     while done < levels:
         level = levels - 1 - done
-        place = (tl.load(starts + level) + tl.arange(0, BLOCKS))[:, None]
-        used = place < tl.load(starts + level + 1)
-        live, k = used & (sample < batch), tl.load(order + place, used, other=0)
-        upper = tl.load(links + 4 * k).to(tl.int64) * 2 * batch + sample
-        lower = tl.load(links + 4 * k + 1).to(tl.int64) * 2 * batch + sample
+        k, used, live, upper, lower = _level(links, order, starts, level, sample, batch, BLOCKS)
         xr, xi = _load(field, upper, batch, live)
         yr, yi = _load(field, lower, batch, live)
         gr, gi = _load(grad, upper, batch, live)
