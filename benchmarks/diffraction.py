@@ -5,14 +5,11 @@ pip install --no-deps torchoptics lightridge
 
 import contextlib
 import io
-import multiprocessing
-import resource
-import time
 from collections.abc import Callable
 from importlib.util import find_spec
 
-import numpy as np
 import torch
+from _timing import Timing, apart, describe, devices, fastest, print_row
 from torch import Tensor
 from torch.nn import functional
 
@@ -25,25 +22,31 @@ CASES = ((100, 64), (28, 64), (127, 64), (512, 8), (100, 1), (100, 1000))
 Model = tuple[Callable[[Tensor], Tensor], list[Tensor]]
 
 
-def hwflow(side: int) -> Model:
-    stack = DiffractiveStack(side, LAYERS, WAVELENGTH_UM, PITCH_UM, GAP_UM)
+def hwflow(side: int, device: str) -> Model:
+    stack = DiffractiveStack(side, LAYERS, WAVELENGTH_UM, PITCH_UM, GAP_UM).to(device)
     return stack, list(stack.parameters())
 
 
-def torchoptics(side: int) -> Model:
+def hwflow_half(side: int, device: str) -> Model:
+    """As `hwflow train` runs it on a GPU."""
+    stack, phases = hwflow(side, device)
+    return torch.autocast(device)(stack), phases
+
+
+def torchoptics(side: int, device: str) -> Model:
     """Direct integration in single precision. Its angular spectrum is inexact at this geometry."""
     import torchoptics as peer
 
     peer.set_default_dtype(torch.float32)
 
     def gap(data: Tensor) -> Tensor:
-        field = peer.Field(data, wavelength=WAVELENGTH_UM, spacing=PITCH_UM)
+        field = peer.Field(data, wavelength=WAVELENGTH_UM, spacing=PITCH_UM).to(device)
         return field.propagate_to_z(GAP_UM, propagation_method="DIM").data
 
-    return _stack_of(gap, side)
+    return _stack_of(gap, side, device)
 
 
-def lightridge(side: int) -> Model:
+def lightridge(side: int, device: str) -> Model:
     """Its Sommerfeld kernel, with the least padding that keeps light from wrapping round."""
     from lightridge.layers import DiffractLayer_Raw
 
@@ -54,24 +57,26 @@ def lightridge(side: int) -> Model:
     with contextlib.redirect_stdout(io.StringIO()):
         layer = DiffractLayer_Raw(
             size=2 * half, pad=half, approx="Sommerfeld", phase_mod=False, **metres
-        )
+        ).to(device)
     if side % 2:
-        return _stack_of(lambda x: layer(functional.pad(x, (0, 1, 0, 1)))[:, :-1, :-1], side)
-    return _stack_of(layer, side)
+        return _stack_of(
+            lambda x: layer(functional.pad(x, (0, 1, 0, 1)))[:, :-1, :-1], side, device
+        )
+    return _stack_of(layer, side, device)
 
 
-def cached_fft(side: int) -> Model:
+def cached_fft(side: int, device: str) -> Model:
     """Plain PyTorch with the exact kernel's spectrum computed once."""
     exact = kernel_spectrum((side, side), WAVELENGTH_UM, PITCH_UM, ((GAP_UM, 1.0),))
-    spectrum = torch.tensor(exact, dtype=torch.complex64)
+    spectrum = torch.tensor(exact, dtype=torch.complex64, device=device)
     fft = torch.fft
     return _stack_of(
-        lambda x: fft.ifft2(fft.fft2(x, exact.shape) * spectrum)[:, :side, :side], side
+        lambda x: fft.ifft2(fft.fft2(x, exact.shape) * spectrum)[:, :side, :side], side, device
     )
 
 
-def _stack_of(gap: Callable[[Tensor], Tensor], side: int) -> Model:
-    phases = [torch.zeros(side, side, requires_grad=True) for _ in range(LAYERS)]
+def _stack_of(gap: Callable[[Tensor], Tensor], side: int, device: str) -> Model:
+    phases = [torch.zeros(side, side, device=device, requires_grad=True) for _ in range(LAYERS)]
 
     def forward(field: Tensor) -> Tensor:
         for phase in phases:
@@ -81,42 +86,39 @@ def _stack_of(gap: Callable[[Tensor], Tensor], side: int) -> Model:
     return forward, phases
 
 
-def measure(tool: Callable[[int], Model], side: int, batch: int) -> tuple[float, float, np.ndarray]:
-    """The fastest pass in seconds, the process's peak memory in MB, and the phases' gradients."""
-    forward, phases = tool(side)
+def measure(
+    device: str, tool: Callable[[int, str], Model], side: int, batch: int, in_graph: bool
+) -> Timing:
+    """A tool's timing, with the phases' gradients as its results."""
+    forward, phases = tool(side, device)
     torch.manual_seed(0)
     for phase in phases:
-        phase.data.uniform_(0, 2 * torch.pi)
-    field, weights = torch.rand(batch, side, side) + 0j, torch.randn(side, side, 2)
-    times_s: list[float] = []
-    while len(times_s) < 3 or sum(times_s[1:]) < 2:
-        started = time.perf_counter()
+        phase.data.copy_(2 * torch.pi * torch.rand(side, side))
+    field = (torch.rand(batch, side, side) + 0j).to(device)
+    weights = torch.randn(side, side, 2).to(device)
+
+    def both_ways() -> list[Tensor]:
         loss = (torch.view_as_real(forward(field)) * weights).sum()
-        gradients = torch.autograd.grad(loss, phases)
-        times_s.append(time.perf_counter() - started)
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return min(times_s), peak_mb, torch.stack(gradients).numpy()
+        return [torch.stack(torch.autograd.grad(loss, phases))]
+
+    return fastest(both_ways, device, in_graph)
 
 
 def main() -> None:
     peers = [peer for peer in (torchoptics, lightridge) if find_spec(peer.__name__)]
-    print(f"{LAYERS} layers at the OD²NN paper's geometry, on {torch.get_num_threads()} threads")
-    print("grid batch tool         time (ms)  ÷ hwflow  peak (MB)  gradient error")
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
+    for device in devices():
+        print(f"{LAYERS} layers at the OD²NN paper's geometry: {describe(device)}")
+        print("grid batch tool                   time (ms)  ÷ hwflow  peak (MB)  error")
+        rows = [(tool, False) for tool in (hwflow, *peers, cached_fft)]
+        if device == "cuda":
+            graphs = [(tool, True) for tool in (hwflow_half, hwflow, cached_fft)]
+            rows = [*graphs, (hwflow_half, False), *rows]
         for side, batch in CASES:
-            results = {}
-            for tool in (hwflow, *peers, cached_fft):
-                time_s, peak_mb, gradient = results[tool] = fresh.apply(
-                    measure, (tool, side, batch)
-                )
-                own_s, _, own_gradient = results[hwflow]
-                error = np.linalg.norm(gradient - own_gradient) / np.linalg.norm(own_gradient)
-                print(
-                    f"{side:>4} {batch:>5} {tool.__name__:<12} {1e3 * time_s:>9.1f} "
-                    f"{time_s / own_s:>9.1f} {peak_mb:>10.0f} {error:>15.0e}"
-                )
-                if error > 5e-3:
-                    raise SystemExit(f"{tool.__name__} and hwflow disagree.")
+            timings = {row: apart(device, measure, row[0], side, batch, row[1]) for row in rows}
+            for (tool, in_graph), timing in timings.items():
+                name = tool.__name__ + ", graph" * in_graph
+                error = timing.error(timings[hwflow, False].results)
+                print_row(f"{side:>4} {batch:>5}", name, timing, timings[rows[0]], error, most=5e-3)
 
 
 if __name__ == "__main__":

@@ -3,14 +3,12 @@
 pip install --no-deps neurophox && pip install tensorflow-cpu
 """
 
-import multiprocessing
-import resource
-import time
 from collections.abc import Callable
 from importlib.util import find_spec
 
 import numpy as np
 import torch
+from _timing import Timing, apart, describe, devices, fastest, print_row
 from torch import Tensor
 
 from hwflow.design import decompose
@@ -67,8 +65,8 @@ def neurophox(ports: int, device: str) -> Model:
     return forward, list(mesh.parameters())
 
 
-def measure(tool: str, ports: int, batch: int, device: str) -> tuple[float, float, float]:
-    """The fastest pass in seconds, the process's peak MB, and the disagreement with hwflow."""
+def measure(device: str, tool: str, ports: int, batch: int, in_graph: bool) -> tuple[Timing, float]:
+    """A tool's timing, and how far its fields and gradients are from hwflow's."""
     torch.manual_seed(0)
     field, weights = (torch.randn(batch, ports, dtype=torch.complex64).to(device) for _ in "fw")
     field.requires_grad_()
@@ -84,41 +82,29 @@ def measure(tool: str, ports: int, batch: int, device: str) -> tuple[float, floa
 
     def both_ways(forward: Callable[[Tensor], Tensor], phases: list[Tensor]) -> list[Tensor]:
         out = forward(field)
-        results = [out, *torch.autograd.grad((out * weights).real.sum(), [field, *phases])]
-        if device == "cuda":
-            torch.cuda.synchronize()
-        return results
+        return [out, *torch.autograd.grad((out * weights).real.sum(), [field, *phases])]
 
-    times_s: list[float] = []
-    while len(times_s) < 3 or sum(times_s[1:]) < 2:
-        started = time.perf_counter()
-        results = both_ways(forward, phases)
-        times_s.append(time.perf_counter() - started)
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    compared = 2 if tool == "neurophox" else 3
-    pairs = zip(results[:compared], both_ways(*hwflow(circuit, device))[:compared], strict=True)
-    error = max(((theirs - ours).norm() / ours.norm()).item() for theirs, ours in pairs)
-    return min(times_s), peak_mb, error
+    timing = fastest(lambda: both_ways(forward, phases), device, in_graph)
+    ours = both_ways(*hwflow(circuit, device))[: 2 if tool == "neurophox" else 3]
+    return timing, timing.error([each.numpy(force=True) for each in ours])
 
 
 def main() -> None:
-    peers = ["neurophox"] if find_spec("neurophox") and find_spec("tensorflow") else []
-    print(f"Clements mesh, forward and backward, on {torch.get_num_threads()} threads")
-    print("device ports batch tool       time (ms)  ÷ hwflow  peak (MB)  error")
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
-        for device in ["cpu", "cuda"][: 1 + torch.cuda.is_available()]:
-            for ports, batch in CASES:
-                times_s = {}
-                for tool in ("hwflow", "per-column", *peers * (device == "cpu" and ports < 1000)):
-                    times_s[tool], peak_mb, error = fresh.apply(
-                        measure, (tool, ports, batch, device)
-                    )
-                    print(
-                        f"{device:<6} {ports:>5} {batch:>5} {tool:<10} {1e3 * times_s[tool]:>9.2f} "
-                        f"{times_s[tool] / times_s['hwflow']:>9.1f} {peak_mb:>10.0f} {error:>6.0e}"
-                    )
-                    if not error < 1e-3:
-                        raise SystemExit(f"{tool} and hwflow disagree.")
+    has_peer = bool(find_spec("neurophox") and find_spec("tensorflow"))
+    for device in devices():
+        print(f"Clements mesh, forward and backward: {describe(device)}")
+        print("ports batch tool                   time (ms)  ÷ hwflow  peak (MB)  error")
+        for ports, batch in CASES:
+            rows = [("hwflow", False), ("per-column", False)]
+            if device == "cuda":
+                rows = [("hwflow", True), ("per-column", True), *rows]
+            elif has_peer and ports < 1000:
+                rows.append(("neurophox", False))
+            own = None
+            for tool, in_graph in rows:
+                timing, error = apart(device, measure, tool, ports, batch, in_graph)
+                own, name = own or timing, tool + ", graph" * in_graph
+                print_row(f"{ports:>5} {batch:>5}", name, timing, own, error, most=1e-3)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,15 @@ Epochs = Annotated[int, Field(ge=0, le=10_000)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
+class Augment(Section):
+    """Random changes to each training image."""
+
+    shift_px: NonNegativeInt = 0
+    """Largest shift along each axis. The edge pixels fill the gap."""
+    flip: bool = False
+    """Mirror half of the images left to right."""
+
+
 class Distill(Section):
     """Distillation: α·cross-entropy + (1 − α)·T²·KL(teacher ‖ student) at temperature T."""
 
@@ -30,18 +39,11 @@ class Distill(Section):
     """Channels in the all-convolutional teacher's first block. Later blocks have twice as many."""
     teacher_epochs: int = Field(10, ge=1, le=10_000)
     """Epochs for the teacher, which is trained once for each dataset and reused."""
+    teacher_augment: Augment | None = None
+    """The teacher's own augmentation. Unset, it is `train.augment`."""
     teacher_logits: Path | None = None
     """NPY, NPZ or safetensors with your own teacher's logits, in place of the built-in teacher: a
     row for each sample of `load_dataset(flow.data).train`, and a column a class."""
-
-
-class Augment(Section):
-    """Random changes to each training image."""
-
-    shift_px: NonNegativeInt = 0
-    """Largest shift along each axis. The edge pixels fill the gap."""
-    flip: bool = False
-    """Mirror half of the images left to right."""
 
 
 class Tuning(Section):
@@ -74,6 +76,8 @@ class Train(Tuning):
     """Learn from a teacher as well as from the labels."""
     augment: Augment = Augment()
     """Random changes to each training image."""
+    half_precision: bool = True
+    """On a GPU, take updates in half precision. Every accuracy is computed in single."""
 
 
 class Budget(Section):

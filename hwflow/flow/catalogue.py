@@ -10,6 +10,7 @@ from hwflow.config.flow import Flow
 TUNING = (
     "seed",
     "train.batch_size",
+    "train.half_precision",
     "train.electronics_learning_rate",
     "train.distill",
     "train.augment",

@@ -32,10 +32,12 @@ def propagate(field: Tensor, wavelength_um: float, pitch_um: float, distance_um:
     return convolve(batch, spectrum.to(field.device)).reshape(field.shape)
 
 
-def through_masks(field: Tensor, spectra: Sequence[Tensor], masks: Sequence[Tensor]) -> Tensor:
+def through_masks(
+    field: Tensor, spectra: Sequence[Tensor], masks: Sequence[Tensor], in_line: bool = True
+) -> Tensor:
     """Cross a gap, then each mask and the gap behind it."""
     for spectrum, mask in zip(spectra, [None, *masks], strict=True):
-        field = convolve(field, spectrum, mask)
+        field = convolve(field, spectrum, mask, is_even=in_line)
     return field
 
 
@@ -96,5 +98,5 @@ class DiffractiveStack(nn.Module):
             raise InputError(f"The masks are {self.shape}, and the field {tuple(field.shape)}.")
         spectra = self.gaps()
         batch = field.to(spectra[0].dtype).reshape(-1, *self.shape)
-        masks = [phasor(phases()) for phases in self.phases]
+        masks = phasor(torch.stack([phases() for phases in self.phases])).unbind()
         return through_masks(batch, spectra, masks).reshape(field.shape)

@@ -64,7 +64,7 @@ class FreeSpaceNet(nn.Module):
             fault = fault.to(field.device)
             spectra, depth = self._displaced(spectra, fault[:, :3]), 1 + fault[:, 3, None, None]
         masks = subdivide(self._masks(depth), self.optics.oversample)
-        return through_masks(field, spectra, masks.unbind())
+        return through_masks(field, spectra, masks.unbind(), in_line=fault is None)
 
     def design(self) -> FreeSpace:
         weight, bias = self.readout.arrays()

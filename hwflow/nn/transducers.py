@@ -96,7 +96,9 @@ class Readout(nn.Module):
         if self.has_camera:
             binning = self.optics.binning
             return intensity(field, binning * self.optics.oversample).flatten(1) * binning**2
-        return intensity(field, self.optics.oversample).flatten(1)[:, self.regions].sum((-2, -1))
+        pixels = intensity(field, self.optics.oversample).flatten(1)
+        seen = pixels.index_select(1, self.regions.flatten())
+        return seen.unflatten(1, (len(self.regions), -1)).sum(2)
 
     def forward(self, power: Tensor) -> Tensor:
         reading = power + DARK

@@ -32,8 +32,9 @@ class BetaLasso(torch.optim.Optimizer):
                 if (gradient := weight.grad) is None:
                     continue
                 if group["momentum"]:
-                    velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
-                    gradient = velocity.mul_(group["momentum"]).add_(gradient)
-                weight.sub_(gradient + group["l1"] * weight.sign(), alpha=group["lr"])
+                    if not self.state[weight]:
+                        self.state[weight]["velocity"] = torch.zeros_like(weight)
+                    gradient = self.state[weight]["velocity"].mul_(group["momentum"]).add_(gradient)
+                weight.sub_(group["lr"] * gradient.add(weight.sign(), alpha=group["l1"]))
                 weight.mul_(weight.abs() >= group["beta"] * group["l1"])
         return loss

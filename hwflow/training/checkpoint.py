@@ -2,19 +2,23 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import torch
 from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
-from torch.optim import Optimizer
+
+from hwflow.training.adam import Adam
+from hwflow.training.beta_lasso import BetaLasso
 
 
 @dataclass
 class State:
     model: nn.Module
-    optimizers: list[Optimizer]
+    optimizers: list[Adam | BetaLasso]
     best: dict[str, Tensor] = field(default_factory=dict)
     """The model's state at its best epoch so far."""
     best_accuracy: float = -1.0
@@ -25,9 +29,8 @@ class State:
     def save(self, path: Path) -> None:
         tensors = {f"model/{name}": value for name, value in self.model.state_dict().items()}
         tensors |= {f"best/{name}": value for name, value in self.best.items()}
-        for number, optimizer in enumerate(self.optimizers):
-            for index, moments in optimizer.state_dict()["state"].items():
-                tensors |= {f"{number}.{index}/{name}": value for name, value in moments.items()}
+        for owner, weight, moments in self._weights():
+            tensors |= {f"{owner}/{name}": value for name, value in moments.get(weight, {}).items()}
         header = json.dumps([self.best_accuracy, self.history, self.l1])
         copies = {name: value.cpu().contiguous().clone() for name, value in tensors.items()}
         unfinished = path.with_suffix(".partial")
@@ -43,7 +46,15 @@ class State:
                 owners[owner][name] = file.get_tensor(key)
         self.model.load_state_dict(owners.pop("model"))
         self.best = owners.pop("best", {})
+        for owner, weight, moments in self._weights():
+            for name, value in owners[owner].items():
+                # Fused Adam needs each moment on its weight's device, and in its memory layout.
+                place = torch.empty_like(weight) if value.ndim else weight.new_empty(())
+                moments[weight][name] = place.copy_(value)
+
+    def _weights(self) -> Iterator[tuple[str, Tensor, dict[Tensor, dict[str, Tensor]]]]:
+        """Each optimised weight, with its name in the file and its optimiser's moments."""
         for number, optimizer in enumerate(self.optimizers):
-            places = {tuple(map(int, owner.split("."))): kept for owner, kept in owners.items()}
-            moments = {index: kept for (whose, index), kept in places.items() if whose == number}
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+            weights = (weight for group in optimizer.param_groups for weight in group["params"])
+            for index, weight in enumerate(weights):
+                yield f"{number}.{index}", weight, optimizer.state

@@ -9,17 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim import Adam, Optimizer
 
-from hwflow.config.training import Augment
 from hwflow.errors import HwflowError
+from hwflow.nn.convolution import has_triton
 from hwflow.nn.network import Network
 from hwflow.nn.phases import Phases, phase_groups
+from hwflow.training.adam import Adam
 from hwflow.training.beta_lasso import BetaLasso
 from hwflow.training.checkpoint import State
-from hwflow.training.objective import augmented, distillation_loss
+from hwflow.training.objective import distillation_loss
 from hwflow.training.progress import progress_bar
-from hwflow.training.task import Task, classify, encode, samples_at_once
+from hwflow.training.replay import Replay
+from hwflow.training.task import Task, classify, samples_at_once
 
 log = logging.getLogger(__name__)
 CHECKPOINT_INTERVAL_S = 1.0
@@ -58,7 +59,7 @@ def fit(
     """Train `model` in place. Each epoch is seeded on its own, so resuming changes nothing."""
     number = next(task.fits)
     trainer = _Trainer(model, task, recipe, disturb)
-    state = trainer.state
+    state, step = trainer.state, Replay(trainer.step) if trainer.is_replayable() else trainer.step
     checkpoint = task.checkpoints and task.checkpoints / f"{number}.safetensors"
     if checkpoint and checkpoint.exists():
         state.load(checkpoint)
@@ -68,9 +69,8 @@ def fit(
     saved_at, epochs = time.monotonic(), range(len(state.history), recipe.epochs)
     with progress_bar(label, len(epochs) * trainer.batches) as advance:
         for epoch in epochs:
-            loss = trainer.run_epoch(
-                epoch, np.random.default_rng([task.seed, number, epoch]), advance
-            )
+            rng = np.random.default_rng([task.seed, number, epoch])
+            loss = trainer.run_epoch(epoch, rng, step, advance)
             row = {"epoch": epoch + 1, "loss": loss, "validation_accuracy": trainer.validate()}
             state.history.append(row)
             log.debug("%s: epoch %d, loss %.4f, validation accuracy %.4f", label, *row.values())
@@ -80,10 +80,8 @@ def fit(
                 saved_at = time.monotonic()
     if state.best:
         model.load_state_dict(state.best)
-    moments = state.optimizers[0].state if state.optimizers else {}
-    sensitivity = {
-        weight: moment["exp_avg_sq"].sqrt() for weight, moment in moments.items() if moment
-    }
+    moments = state.optimizers[0].state
+    sensitivity = {weight: moment["exp_avg_sq"].sqrt() for weight, moment in moments.items()}
     return Outcome(state.best_accuracy, state.history, sensitivity)
 
 
@@ -103,29 +101,36 @@ class _Trainer:
             disturb or (self.masks and self.masks.draws_errors)
         )
         self.labels = torch.from_numpy(task.dataset.train.labels).to(task.device)
+        self.loss_sum = torch.zeros((), device=task.device)
+        self.is_half = task.device.type == "cuda" and task.settings.half_precision
 
-    def run_epoch(self, epoch: int, rng: np.random.Generator, advance: Callable[[], None]) -> float:
+    def run_epoch(
+        self,
+        epoch: int,
+        rng: np.random.Generator,
+        step: Callable[..., None],
+        advance: Callable[[], None],
+    ) -> float:
         """Return the mean loss."""
         torch.manual_seed(int(rng.integers(2**63)))
         self.model.train()
-        order = torch.from_numpy(rng.permutation(len(self.labels)))
-        total = torch.zeros((), device=self.task.device)
-        for index, batch in enumerate(order.tensor_split(self.batches)):
+        self.loss_sum.zero_()
+        order = torch.from_numpy(rng.permutation(len(self.labels))).to(self.task.device)
+        done = (epoch + np.arange(self.batches) / self.batches) / self.recipe.epochs
+        rate_shares = self.loss_sum.new_tensor((1 + np.cos(np.pi * done)) / 2)
+        for batch, rate_share in zip(order.tensor_split(self.batches), rate_shares, strict=True):
             if self.disturb:
                 self.disturb(rng)
-            for weight in self.weights:
-                weight.grad = None
-            total += self._backward(batch)
-            self._update((epoch * self.batches + index) / (self.recipe.epochs * self.batches))
+            step(batch, self.task.training_batch(self.model, batch), rate_share)
             advance()
         if self.disturb:
             self.disturb(None)
-        if not (self.task.ranks.sum(total).isfinite() and _is_sound(self.model)):
+        if not (self.task.ranks.sum(self.loss_sum).isfinite() and _is_sound(self.model)):
             raise HwflowError(
                 f"The loss diverged in epoch {epoch + 1}. Lower this step's learning_rate, "
                 "or train.electronics_learning_rate."
             )
-        return float(total) / self.batches
+        return float(self.loss_sum) / self.batches
 
     @torch.no_grad()
     def validate(self) -> float:
@@ -141,23 +146,28 @@ class _Trainer:
             state.best = {name: value.clone() for name, value in self.model.state_dict().items()}
         return accuracy
 
-    def _backward(self, batch: Tensor) -> Tensor:
-        """Leave the batch's gradient on every rank, and return this rank's part of its loss."""
-        task, model, augment = self.task, self.model, self.task.settings.augment
-        if augment == Augment():
-            encoded = task.encoded(model, task.dataset.train)[batch]
-        else:
-            images = torch.from_numpy(task.dataset.train.samples)[batch]
-            encoded = encode(model, augmented(images, augment).to(task.device))
-        total, size = torch.zeros((), device=task.device), samples_at_once(model)
-        parts = zip(*(task.ranks.mine(each).split(size) for each in (batch, encoded)), strict=True)
+    def is_replayable(self) -> bool:
+        """Whether a step stays on one GPU, with nothing drawn or decided on the CPU."""
+        masks, task = self.masks, self.task
+        on_cpu = self.disturb or (masks and (masks.draws_errors or masks.rounding is not None))
+        is_alone = task.device.type == "cuda" and task.ranks.count == 1 and has_triton()
+        return is_alone and not on_cpu and self.recipe.power_cap_rad is None
+
+    def step(self, batch: Tensor, encoded: Tensor, rate_share: Tensor) -> None:
+        """One update, from the gradient of the whole batch over all ranks."""
+        ranks, size = self.task.ranks, samples_at_once(self.model)
+        for weight in self.weights:
+            weight.grad = None
+        parts = zip(*(ranks.mine(each).split(size) for each in (batch, encoded)), strict=True)
         for indices, part in parts:
             if len(indices):
-                loss = self._loss(classify(model, part), indices) * (len(indices) / len(batch))
+                with torch.autocast("cuda", torch.bfloat16, self.is_half, cache_enabled=False):
+                    scores = classify(self.model, part)
+                loss = self._loss(scores.float(), indices) * (len(indices) / len(batch))
                 loss.backward()
-                total += loss.detach()
-        task.ranks.sum_gradients(self.weights)
-        return total
+                self.loss_sum += loss.detach()
+        ranks.sum_gradients(self.weights)
+        self._update(rate_share)
 
     def _loss(self, scores: Tensor, indices: Tensor) -> Tensor:
         distill, teacher, labels = (
@@ -173,7 +183,7 @@ class _Trainer:
         return loss if penalty is None else loss + penalty
 
     @torch.no_grad()
-    def _update(self, done: float) -> None:
+    def _update(self, rate_share: Tensor) -> None:
         recipe, state = self.recipe, self.state
         if recipe.power_cap_rad is not None:
             is_over = self._heater_sum_rad() > recipe.power_cap_rad
@@ -187,7 +197,7 @@ class _Trainer:
         for optimizer in state.optimizers:
             for settings in optimizer.param_groups:
                 peak = settings.setdefault("peak_lr", settings["lr"])
-                settings["lr"] = peak * (1 + math.cos(math.pi * done)) / 2
+                settings["lr"] = peak * rate_share
             optimizer.step()
         for group in self.groups:
             group.project()
@@ -205,7 +215,7 @@ def _is_sound(model: nn.Module) -> bool:
 
 def _optimizers(
     model: nn.Module, groups: list[Phases], task: Task, recipe: Recipe
-) -> list[Optimizer]:
+) -> list[Adam | BetaLasso]:
     """Adam comes first. β-Lasso, where asked for, takes the phases from it."""
     settings, phases = task.settings, [group.value for group in groups]
     taken = set(phases)
@@ -214,7 +224,7 @@ def _optimizers(
         {"params": electronics, "lr": settings.electronics_learning_rate},
         {"params": [] if recipe.beta_lasso else phases, "lr": recipe.learning_rate},
     ]
-    adam = Adam(for_adam, fused=True)
+    adam = Adam(for_adam)
     if not (recipe.beta_lasso and phases):
         return [adam]
     return [

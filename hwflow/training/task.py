@@ -14,7 +14,9 @@ from hwflow.config.training import Augment, Train
 from hwflow.data import Dataset, Split
 from hwflow.design.network import Design
 from hwflow.errors import InputError
+from hwflow.nn.features import encode
 from hwflow.nn.network import Network
+from hwflow.training.objective import augmented
 from hwflow.training.ranks import Ranks
 
 Item = TypeVar("Item")
@@ -23,6 +25,7 @@ Result = TypeVar("Result")
 # How many mask pixels, over all samples and layers, are held in memory at once.
 _PIXELS_AT_ONCE = 40_000_000
 _SAMPLES_AT_ONCE = 2048
+_NO_AUGMENTATION = Augment()
 
 
 @dataclass(eq=False)
@@ -41,21 +44,29 @@ class Task:
     _encoded: dict[tuple[object, Split], Tensor] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.settings.augment != Augment() and self.dataset.train.samples.ndim != 3:
+        if self.settings.augment != _NO_AUGMENTATION and self.dataset.train.samples.ndim != 3:
             raise InputError("train.augment shifts and mirrors images, and this data is a table.")
 
     def network(self, design: Design) -> Network:
         return Network(design).to(self.device)
 
-    def encoded(self, model: nn.Module, split: Split) -> Tensor:
-        """The samples of `split` as `classify` takes them, computed once."""
-        key = (model.source.features if isinstance(model, Network) else None, split)
-        if key not in self._encoded:
-            chunks = torch.from_numpy(split.samples).split(_SAMPLES_AT_ONCE)
-            encoded = [encode(model, chunk) for chunk in chunks] if key[0] else None
-            whole = torch.cat(encoded) if encoded else torch.from_numpy(split.samples)
-            self._encoded[key] = whole.to(self.device)
-        return self._encoded[key]
+    def encoded(self, model: nn.Module | None, split: Split) -> Tensor:
+        """The samples of `split` as `classify` takes them, computed once. With no model, raw."""
+        features = model.source.features if isinstance(model, Network) else None
+        if (features, split) not in self._encoded:
+            samples = torch.from_numpy(split.samples)
+            if features:
+                chunks = samples.split(_SAMPLES_AT_ONCE)
+                samples = torch.cat([encode(chunk, features) for chunk in chunks])
+            self._encoded[features, split] = samples.to(self.device)
+        return self._encoded[features, split]
+
+    def training_batch(self, model: nn.Module, indices: Tensor) -> Tensor:
+        """These training samples, augmented and encoded."""
+        if self.settings.augment == _NO_AUGMENTATION:
+            return self.encoded(model, self.dataset.train)[indices]
+        images = augmented(self.encoded(None, self.dataset.train)[indices], self.settings.augment)
+        return model.encode(images) if isinstance(model, Network) else images
 
     @torch.no_grad()
     def accuracy(self, model: nn.Module, split: Split) -> float:
@@ -85,10 +96,6 @@ class Task:
             "validation_accuracy": self.accuracy(model, self.dataset.validation),
             "test_accuracy": self.accuracy(model, self.dataset.test),
         }
-
-
-def encode(model: nn.Module, samples: Tensor) -> Tensor:
-    return model.encode(samples) if isinstance(model, Network) else samples
 
 
 def classify(model: nn.Module, encoded: Tensor) -> Tensor:

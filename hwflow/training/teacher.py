@@ -49,7 +49,7 @@ def teach(task: Task, distill: Distill, folders: list[Path]) -> tuple[Path, dict
         copies = (folder / given.name for folder in folders[:-1])
         path = next((path for path in (given, *copies) if path.exists()), given)
         return path, {"logits": _read_logits(path, task)}
-    augment, train = task.settings.augment, task.dataset.train
+    augment, train = distill.teacher_augment or task.settings.augment, task.dataset.train
     recipe = [distill.teacher_width, distill.teacher_epochs, augment.model_dump(), task.seed]
     digest = hashlib.sha256(json.dumps(recipe).encode())
     for split in (train, task.dataset.validation, task.dataset.test):
@@ -58,21 +58,25 @@ def teach(task: Task, distill: Distill, folders: list[Path]) -> tuple[Path, dict
     if found := next((path for path in paths if path.exists()), None):
         log.debug("teacher: reusing %s", found)
         return found, load_file(found)
-    teacher = _train_teacher(task, distill)
+    settings = Train(
+        batch_size=_BATCH_SIZE, augment=augment, half_precision=task.settings.half_precision
+    )
+    # cuDNN's defaults would differ from run to run, and measure accuracy below single precision.
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        teacher = _train_teacher(task, distill, settings)
     paths[-1].parent.mkdir(parents=True, exist_ok=True)
     unfinished = paths[-1].with_suffix(f".{os.getpid()}")
     unfinished.write_bytes(save(teacher))
     return unfinished.replace(paths[-1]), teacher
 
 
-def _train_teacher(task: Task, distill: Distill) -> dict[str, Tensor]:
+def _train_teacher(task: Task, distill: Distill, settings: Train) -> dict[str, Tensor]:
     dataset = task.dataset
     if dataset.train.samples.ndim != 3:
         raise InputError(
             "The built-in teacher needs images, and this data is a table. "
             "Set train.distill to null, or give train.distill.teacher_logits."
         )
-    settings = Train(batch_size=_BATCH_SIZE, augment=task.settings.augment)
     # Batch norm makes a split batch a different one, so each rank trains the whole teacher.
     checkpoints = task.checkpoints and task.checkpoints / f"teacher-{task.ranks.rank}"
     if checkpoints:
@@ -82,7 +86,8 @@ def _train_teacher(task: Task, distill: Distill) -> dict[str, Tensor]:
     )
     torch.manual_seed(task.seed)
     side = min(dataset.train.samples.shape[1:])
-    model = AllConvNet(side, distill.teacher_width, len(dataset.classes)).to(task.device)
+    model = AllConvNet(side, distill.teacher_width, len(dataset.classes))
+    model.to(task.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     outcome = fit(model, lesson, Recipe(distill.teacher_epochs, 0.0), "teacher")
     test_accuracy = lesson.accuracy(model, dataset.test)
     with torch.no_grad():

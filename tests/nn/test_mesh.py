@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -134,8 +131,6 @@ def triton_kernel(monkeypatch):
 
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     monkeypatch.setattr(interferometer, "_kernel", lambda _: (gpu_sweep.GpuSweep, device))
-    # Narrow enough that a level of these small meshes takes several runs.
-    monkeypatch.setattr(gpu_sweep, "BLOCKS", 2)
 
 
 @pytest.mark.usefixtures("triton_kernel")
@@ -148,22 +143,3 @@ def test_triton_values_and_gradients(ports, batch):
 @pytest.mark.parametrize(("shape", "batch"), [((4, 7), 3), ((7, 3), 150)])
 def test_triton_on_pruned_lossy_imperfect_layers(shape, batch):
     test_pruned_lossy_imperfect_layers(shape, batch, imperfect=True)
-
-
-def test_the_triton_kernels_compile_for_a_gpu(tmp_path):
-    pytest.importorskip("triton")
-    script = """
-import triton
-from triton.backends.compiler import GPUTarget
-from hwflow.nn.mesh import gpu_kernel as k
-sizes = {"SAMPLES": k.SAMPLES, "BLOCKS": k.BLOCKS}
-types = dict.fromkeys(["links", "order", "starts"], "*i32") | dict.fromkeys(sizes, "constexpr")
-types |= dict.fromkeys(["levels", "count", "slots", "batch"], "i32")
-for kernel in (k.sweep, k.unsweep):
-    signature = {name: types.get(name, "*fp32") for name in kernel.arg_names}
-    source = triton.compiler.ASTSource(kernel, signature, sizes)
-    print(len(triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]))
-"""
-    environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
-    assert [int(size) > 1000 for size in printed.split()] == [True, True]

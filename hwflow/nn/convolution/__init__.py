@@ -1,5 +1,8 @@
 """Linear convolution of fields with a diffraction kernel, given by its padded spectrum."""
 
+from functools import cache
+from importlib.util import find_spec
+
 import torch
 from torch import Tensor
 
@@ -7,14 +10,29 @@ MAX_PLAIN_SIDE = 24
 """Grids this small are quick enough in torch that compiling the CPU kernel would not pay."""
 
 
-def convolve(field: Tensor, spectrum: Tensor, mask: Tensor | None = None) -> Tensor:
-    """Multiply (batch, rows, columns) by `mask`, then convolve it."""
-    is_cpu_single = field.device.type == "cpu" and field.dtype == torch.complex64
-    if not (is_cpu_single and len(field) and min(field.shape[1:]) > MAX_PLAIN_SIDE):
-        return plain_convolve(field, spectrum, mask)
-    from hwflow.nn.convolution.autograd import Convolution
+def convolve(
+    field: Tensor, spectrum: Tensor, mask: Tensor | None = None, is_even: bool = True
+) -> Tensor:
+    """Multiply (batch, rows, columns) by `mask`, then convolve it.
 
-    return Convolution.apply(field, spectrum, mask)
+    Under `torch.autocast` on a GPU, a kernel that `is_even` along both axes, as between planes
+    that are in line, is applied in half precision.
+    """
+    if field.dtype == torch.complex64 and len(field):
+        if field.is_cpu and min(field.shape[1:]) > MAX_PLAIN_SIDE:
+            from hwflow.nn.convolution.autograd import Convolution
+
+            return Convolution.apply(field, spectrum, mask)
+        if field.is_cuda and is_even and torch.is_autocast_enabled("cuda") and has_triton():
+            from hwflow.nn.convolution.gpu import HalfConvolution
+
+            return HalfConvolution.apply(field, spectrum, mask)
+    return plain_convolve(field, spectrum, mask)
+
+
+@cache
+def has_triton() -> bool:
+    return find_spec("triton") is not None
 
 
 def plain_convolve(field: Tensor, spectrum: Tensor, mask: Tensor | None = None) -> Tensor:

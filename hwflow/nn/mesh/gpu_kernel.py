@@ -1,126 +1,153 @@
-"""The sweep in Triton. Each program takes a few samples through the blocks, a level at a time.
+"""The sweep in Triton. Each program keeps one sample's field in registers, a value for each row.
 
-The blocks of a level touch distinct rows, so they run side by side, with a barrier between
-levels. A field is (rows, 2, batch): real then imaginary parts, with samples along the last axis.
+The blocks of a level touch distinct rows, so a level is one step for all rows at once. A *cell*
+is one row at one level, and does
+
+    field ← segment · (own·field + other·field[partner])
 """
 
-# mypy: disable-error-code="no-untyped-def"
-# Triton reads a kernel's annotations as its own types, so tensors go without.
+# mypy: disable-error-code="no-untyped-def, assignment"
+# Triton reads a kernel's annotations as its own types, so tensors and tuples go without.
 
 import triton
 import triton.language as tl
 
-SAMPLES = 4
-BLOCKS = 128
+WIRES = tl.constexpr(4)
+"""For each cell: its partner row, its block or -1, its segment's slot or -1, and 1 if lower."""
+PLANES = tl.constexpr(10)
+"""For each cell: complex segment, own, other and the partner's other; two weights of ∂/∂θ."""
 
 
 @triton.jit
-def _load(field, at, batch, live):
-    return tl.load(field + at, live, other=0.0), tl.load(field + at + batch, live, other=0.0)
+def _times(a, b):
+    return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
 
 
 @triton.jit
-def _store(field, at, batch, live, real, imag):
-    tl.store(field + at, real, live)
-    tl.store(field + at + batch, imag, live)
+def _conj(a):
+    return a[0], -a[1]
 
 
 @triton.jit
-def _couple(xr, xi, yr, yi, t, r):
-    """[[t, ir], [ir, t]]; with −r, its inverse and its adjoint."""
-    return t * xr - r * yi, t * xi + r * yr, t * yr - r * xi, t * yi + r * xr
+def _mix(own, field, other, partner):
+    near, far = _times(own, field), _times(other, partner)
+    return near[0] + far[0], near[1] + far[1]
 
 
 @triton.jit
-def _turn(xr, xi, real, imag):
-    return xr * real - xi * imag, xr * imag + xi * real
+def _swap(field, partner):
+    """field[partner], with both parts packed so that they cross shared memory together."""
+    low = field[0].to(tl.uint32, bitcast=True).to(tl.uint64)
+    high = field[1].to(tl.uint32, bitcast=True).to(tl.uint64)
+    packed = tl.gather(low | (high << 32), partner, 0)
+    real, imag = packed.to(tl.uint32), (packed >> 32).to(tl.uint32)
+    return real.to(tl.float32, bitcast=True), imag.to(tl.float32, bitcast=True)
 
 
 @triton.jit
-def _pair(values, first, second, used):
-    return tl.load(values + first, used, other=1.0), tl.load(values + second, used, other=1.0)
+def _pair(at, apart):
+    return tl.load(at), tl.load(at + apart)
 
 
 @triton.jit
-def _level(links, order, starts, level, sample, batch, BLOCKS: tl.constexpr):
-    """A level's blocks, the masks of those and of their samples, and where their two rows lie."""
-    place = (tl.load(starts + level) + tl.arange(0, BLOCKS))[:, None]
-    used = place < tl.load(starts + level + 1)
-    live, k = used & (sample < batch), tl.load(order + place, used, other=0)
-    upper = tl.load(links + 4 * k).to(tl.int64) * 2 * batch + sample
-    lower = tl.load(links + 4 * k + 1).to(tl.int64) * 2 * batch + sample
-    return k, used, live, upper, lower
+def _read(fields, port, ports):
+    at = fields + 2 * (tl.program_id(0).to(tl.int64) * ports + port)
+    return tl.load(at, port >= 0, other=0.0), tl.load(at + 1, port >= 0, other=0.0)
 
 
 @triton.jit
+def _write(fields, port, ports, field):
+    at = fields + 2 * (tl.program_id(0).to(tl.int64) * ports + port)
+    tl.store(at, field[0], port >= 0)
+    tl.store(at + 1, field[1], port >= 0)
+
+
+@triton.jit(do_not_specialize=["count"])
+def build(cells, wires, angles, amplitudes, couplers, count, ROWS: tl.constexpr):
+    """Fill a level's cells from C₂·diag(e^{iθ}, 1)·C₁, where C = [[t, ir], [ir, t]]."""
+    level, row = tl.program_id(0), tl.arange(0, ROWS)
+    wire = wires + level * WIRES * ROWS + row
+    block, slot = tl.load(wire + ROWS), tl.load(wire + 2 * ROWS)
+    lower, mixes = tl.load(wire + 3 * ROWS) == 1, block >= 0
+    angle = tl.load(angles + slot, slot >= 0, other=0.0)
+    amplitude = tl.load(amplitudes + slot, slot >= 0, other=1.0)
+    theta = tl.load(angles + block, mixes, other=0.0)
+    cos, sin = tl.cos(theta), tl.sin(theta)
+    t1 = tl.load(couplers + block, mixes, other=1.0)
+    r1 = tl.load(couplers + count + block, mixes, other=0.0)
+    t2 = tl.load(couplers + 2 * count + block, mixes, other=1.0)
+    r2 = tl.load(couplers + 3 * count + block, mixes, other=0.0)
+    heated, plain = tl.where(lower, -r2 * r1, t2 * t1), tl.where(lower, t2 * t1, -r2 * r1)
+    into, out_of = tl.where(lower, r2 * t1, t2 * r1), tl.where(lower, t2 * r1, r2 * t1)
+    planes = (
+        amplitude * tl.cos(angle), amplitude * tl.sin(angle),
+        heated * cos + plain, heated * sin,
+        -into * sin, into * cos + out_of,
+        -out_of * sin, out_of * cos + into,
+        tl.where(lower, r2 * r2, t2 * t2), tl.where(lower, -t2 * r2, t2 * r2),
+    )  # fmt: skip
+    for plane in tl.static_range(PLANES):
+        tl.store(cells + (level * PLANES + plane) * ROWS + row, planes[plane])
+
+
+@triton.jit
+def _fetch(cells, wires, first, ROWS: tl.constexpr, GROUP: tl.constexpr):
+    """Several levels' cells at once, so that their loads wait for memory together."""
+    row, group = tl.arange(0, ROWS), ()
+    for step in tl.static_range(GROUP):
+        at = cells + (first + step) * PLANES * ROWS + row
+        cell = (tl.load(wires + (first + step) * WIRES * ROWS + row),)
+        for plane in tl.static_range(0, PLANES, 2):
+            cell += (_pair(at + plane * ROWS, ROWS),)
+        group += (cell,)
+    return group
+
+
+@triton.jit(do_not_specialize=["levels", "inputs", "outputs"])
 def sweep(
-    field, links, order, starts, phasors, couplers, levels, count, slots, batch,
-    SAMPLES: tl.constexpr, BLOCKS: tl.constexpr,
+    fields, out, final, cells, wires, ports, levels, inputs, outputs,
+    ROWS: tl.constexpr, GROUP: tl.constexpr,
 ):  # fmt: skip
-    """`order` lists the blocks by level, and `starts` cuts it into runs of at most BLOCKS."""
-    sample = (tl.program_id(0) * SAMPLES + tl.arange(0, SAMPLES))[None, :]
-    level = 0
-    while level < levels:
-        k, used, live, upper, lower = _level(links, order, starts, level, sample, batch, BLOCKS)
-        xr, xi = _load(field, upper, batch, live)
-        yr, yi = _load(field, lower, batch, live)
-        t, r = _pair(couplers, k, count + k, used)
-        xr, xi, yr, yi = _couple(xr, xi, yr, yi, t, r)
-        real, imag = _pair(phasors, k, slots + k, used)
-        xr, xi = _turn(xr, xi, real, imag)
-        t, r = _pair(couplers, 2 * count + k, 3 * count + k, used)
-        xr, xi, yr, yi = _couple(xr, xi, yr, yi, t, r)
-        real, imag = _pair(phasors, count + k, slots + count + k, used)
-        xr, xi = _turn(xr, xi, real, imag)
-        real, imag = _pair(phasors, 2 * count + k, slots + 2 * count + k, used)
-        yr, yi = _turn(yr, yi, real, imag)
-        # No thread may overwrite a field that another has yet to read.
-        tl.debug_barrier()
-        _store(field, upper, batch, live, xr, xi)
-        _store(field, lower, batch, live, yr, yi)
-        tl.debug_barrier()
-        level += 1
+    """Send `fields` into `out`, leaving every row's field in `final`."""
+    row = tl.arange(0, ROWS)
+    x = _read(fields, tl.load(ports + row), inputs)
+    first = 0
+    while first < levels:
+        group = _fetch(cells, wires, first, ROWS, GROUP)
+        for step in tl.static_range(GROUP):
+            partner, segment, own, other, _, _ = group[step]
+            x = _times(segment, _mix(own, x, other, _swap(x, partner)))
+        first += GROUP
+    _write(final, row, ROWS, x)
+    _write(out, tl.load(ports + ROWS + row), outputs, x)
 
 
-@triton.jit
-def _unturn(xr, xi, gr, gi, phasors, slot, slots, used, slot_grad):
-    """Take a field and its gradient back through one slot, whose own gradient is Im(g·x̄)."""
-    tl.atomic_add(slot_grad + slot, tl.sum(gi * xr - gr * xi, 1, keep_dims=True), used, "relaxed")
-    real, imag = _pair(phasors, slot, slots + slot, used)
-    power = real * real + imag * imag
-    xr, xi = _turn(xr, xi, real / power, -imag / power)
-    gr, gi = _turn(gr, gi, real, -imag)
-    return xr, xi, gr, gi
-
-
-@triton.jit
+@triton.jit(do_not_specialize=["levels", "inputs", "outputs"])
 def unsweep(
-    field, grad, slot_grad, links, order, starts, phasors, couplers, levels, count, slots, batch,
-    SAMPLES: tl.constexpr, BLOCKS: tl.constexpr,
+    out_grad, field_grad, sums, final, cells, wires, ports, levels, inputs, outputs,
+    ROWS: tl.constexpr, GROUP: tl.constexpr,
 ):  # fmt: skip
-    """Undo `sweep`, carrying `grad` back with the field and adding to each block's three slots."""
-    sample = (tl.program_id(0) * SAMPLES + tl.arange(0, SAMPLES))[None, :]
-    done = 0
-    while done < levels:
-        level = levels - 1 - done
-        k, used, live, upper, lower = _level(links, order, starts, level, sample, batch, BLOCKS)
-        xr, xi = _load(field, upper, batch, live)
-        yr, yi = _load(field, lower, batch, live)
-        gr, gi = _load(grad, upper, batch, live)
-        hr, hi = _load(grad, lower, batch, live)
-        xr, xi, gr, gi = _unturn(xr, xi, gr, gi, phasors, count + k, slots, used, slot_grad)
-        yr, yi, hr, hi = _unturn(yr, yi, hr, hi, phasors, 2 * count + k, slots, used, slot_grad)
-        t, r = _pair(couplers, 2 * count + k, 3 * count + k, used)
-        xr, xi, yr, yi = _couple(xr, xi, yr, yi, t, -r)
-        gr, gi, hr, hi = _couple(gr, gi, hr, hi, t, -r)
-        xr, xi, gr, gi = _unturn(xr, xi, gr, gi, phasors, k, slots, used, slot_grad)
-        t, r = _pair(couplers, k, count + k, used)
-        xr, xi, yr, yi = _couple(xr, xi, yr, yi, t, -r)
-        gr, gi, hr, hi = _couple(gr, gi, hr, hi, t, -r)
-        tl.debug_barrier()
-        _store(field, upper, batch, live, xr, xi)
-        _store(field, lower, batch, live, yr, yi)
-        _store(grad, upper, batch, live, gr, gi)
-        _store(grad, lower, batch, live, hr, hi)
-        tl.debug_barrier()
-        done += 1
+    """Undo `sweep`, carrying the gradient g back with the field x.
+
+    `sums` (levels, 2, ROWS) gains each cell's gradient of its segment and its part of its θ's. It
+    is in double precision, so that the order in which samples arrive leaves no trace in single.
+    """
+    row = tl.arange(0, ROWS)
+    x, g = _read(final, row, ROWS), _read(out_grad, tl.load(ports + ROWS + row), outputs)
+    first = levels - GROUP
+    while first >= 0:
+        group = _fetch(cells, wires, first, ROWS, GROUP)
+        for step in tl.static_range(GROUP - 1, -1, -1):
+            partner, segment, own, _, back, weights = group[step]
+            along = g[1] * x[0] - g[0] * x[1]
+            regain = 1 / (segment[0] * segment[0] + segment[1] * segment[1])
+            x = _times(x, (segment[0] * regain, -segment[1] * regain))
+            g = _times(g, _conj(segment))
+            y, h = _swap(x, partner), _swap(g, partner)
+            heated = weights[0] * along + weights[1] * (g[0] * y[0] + g[1] * y[1])
+            at = sums + (first + step) * 2 * ROWS + row
+            tl.atomic_add(at, along.to(tl.float64), sem="relaxed")
+            tl.atomic_add(at + ROWS, heated.to(tl.float64), partner != row, sem="relaxed")
+            x, g = _mix(_conj(own), x, _conj(back), y), _mix(_conj(own), g, _conj(back), h)
+        first -= GROUP
+    _write(field_grad, tl.load(ports + row), inputs, g)
