@@ -11,7 +11,7 @@ model:
     pitch_um: 0.266
     spacing_um: 21.28
 train:
-  epochs: 25
+  epochs: 100
   batch_size: 64
   optimizer: beta-lasso
   learning_rate: 20
@@ -22,8 +22,11 @@ train:
   distill:
     temperature: 4
     alpha: 0.5
-    teacher_width: 16
-    teacher_epochs: 6
+    teacher_width: 64
+    teacher_epochs: 40
+    teacher_augment:
+      shift_px: 10
+      flip: true
 quantize:
   levels: 16
 masks:

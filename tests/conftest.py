@@ -5,6 +5,7 @@ import torch
 
 # Triton reads this when it is first imported, which torch may do at any time.
 os.environ.setdefault("TRITON_INTERPRET", "0" if torch.cuda.is_available() else "1")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -120,7 +120,12 @@ class Flow(Section):
         return self
 
 
-FILE_KEYS = ("train.distill.teacher_logits", "masks.grey_table", "masks.slm_table")
+FILE_KEYS = (
+    "train.distill.teacher_logits",
+    "train.distill.teacher_model",
+    "masks.grey_table",
+    "masks.slm_table",
+)
 _PATH_KEYS = ("data.source", "pdk", "process", *FILE_KEYS)
 
 

@@ -41,9 +41,18 @@ class Distill(Section):
     """Epochs for the teacher, which is trained once for each dataset and reused."""
     teacher_augment: Augment | None = None
     """The teacher's own augmentation. Unset, it is `train.augment`."""
+    teacher_model: Path | None = None
+    """Your own teacher as an ONNX file, in place of the built-in one: samples in, with grey values
+    from 0 to 1, and a score for each class out."""
     teacher_logits: Path | None = None
     """NPY, NPZ or safetensors with your own teacher's logits, in place of the built-in teacher: a
     row for each sample of `load_dataset(flow.data).train`, and a column a class."""
+
+    @model_validator(mode="after")
+    def _has_one_teacher(self) -> Self:
+        if self.teacher_model and self.teacher_logits:
+            raise ValueError("give teacher_model or teacher_logits, not both")
+        return self
 
 
 class Tuning(Section):

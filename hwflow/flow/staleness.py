@@ -28,6 +28,9 @@ def settings_of(inputs: Inputs, step: str) -> dict[str, Any]:
     wanted = tuple(f"{key}." for key in STEPS[step].settings)
     settings = {key: value for key, value in flatten(values) if f"{key}.".startswith(wanted)}
     files = {key: Path(settings[key]) for key in FILE_KEYS if settings.get(key)}
+    if model := files.get("train.distill.teacher_model"):
+        # Torch exports a model's weights beside it.
+        files["train.distill.teacher_model.data"] = Path(f"{model}.data")
     if "pdk" in values and "pdk" in STEPS[step].settings:
         devices = inputs.pdk.devices
         files |= {f"pdk.{kind}.file": device.path() for kind, device in devices if device.gds}

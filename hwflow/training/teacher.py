@@ -1,4 +1,4 @@
-"""The all-convolutional teacher (Springenberg et al. 2015), of which only the logits are kept."""
+"""The teacher, of which only the logits are kept. Ours is all-convolutional (Springenberg 2015)."""
 
 import hashlib
 import json
@@ -11,10 +11,10 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from hwflow.config.training import Distill, Train
-from hwflow.data.arrays import read_arrays
+from hwflow.config.training import Augment, Distill, Train
 from hwflow.errors import InputError
 from hwflow.training.loop import Recipe, fit
+from hwflow.training.own_teacher import read_logits, run_model
 from hwflow.training.ranks import Ranks
 from hwflow.training.task import Task
 
@@ -48,35 +48,57 @@ def teach(task: Task, distill: Distill, folders: list[Path]) -> tuple[Path, dict
     if given := distill.teacher_logits:
         copies = (folder / given.name for folder in folders[:-1])
         path = next((path for path in (given, *copies) if path.exists()), given)
-        return path, {"logits": _read_logits(path, task)}
-    augment, train = distill.teacher_augment or task.settings.augment, task.dataset.train
+        return path, read_logits(path, task.dataset)
+    if distill.teacher_model:
+        return _own_model(distill.teacher_model, task, folders)
+    augment = distill.teacher_augment or task.settings.augment
     recipe = [distill.teacher_width, distill.teacher_epochs, augment.model_dump(), task.seed]
-    digest = hashlib.sha256(json.dumps(recipe).encode())
-    for split in (train, task.dataset.validation, task.dataset.test):
-        digest.update(split.samples.tobytes() + split.labels.tobytes())
-    paths = [folder / f"teacher-{digest.hexdigest()[:16]}.safetensors" for folder in folders]
+    paths = _paths(recipe, task, folders)
     if found := next((path for path in paths if path.exists()), None):
         log.debug("teacher: reusing %s", found)
         return found, load_file(found)
-    settings = Train(
-        batch_size=_BATCH_SIZE, augment=augment, half_precision=task.settings.half_precision
-    )
     # cuDNN's defaults would differ from run to run, and measure accuracy below single precision.
     with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-        teacher = _train_teacher(task, distill, settings)
-    paths[-1].parent.mkdir(parents=True, exist_ok=True)
-    unfinished = paths[-1].with_suffix(f".{os.getpid()}")
+        return _keep(_train_teacher(task, distill, augment), paths[-1])
+
+
+def _own_model(model: Path, task: Task, folders: list[Path]) -> tuple[Path, dict[str, Tensor]]:
+    """A run that has moved away from its model goes on with the logits that it kept."""
+    if model.exists():
+        teacher = run_model(model, task.dataset)
+        # The folder stands for the logits, as another model of the same name may be in use.
+        folder = folders[-1] / hashlib.sha256(save(teacher)).hexdigest()[:16]
+        return _keep(teacher, _paths([model.name], task, [folder])[0])
+    for path in _paths([model.name], task, folders[:-1]):
+        if path.exists():
+            return path, load_file(path)
+    raise InputError(f"train.distill.teacher_model names {model}, which does not exist.")
+
+
+def _paths(recipe: list[object], task: Task, folders: list[Path]) -> list[Path]:
+    digest = hashlib.sha256(json.dumps(recipe).encode())
+    for split in (task.dataset.train, task.dataset.validation, task.dataset.test):
+        digest.update(split.samples.tobytes() + split.labels.tobytes())
+    return [folder / f"teacher-{digest.hexdigest()[:16]}.safetensors" for folder in folders]
+
+
+def _keep(teacher: dict[str, Tensor], path: Path) -> tuple[Path, dict[str, Tensor]]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_suffix(f".{os.getpid()}")
     unfinished.write_bytes(save(teacher))
-    return unfinished.replace(paths[-1]), teacher
+    return unfinished.replace(path), teacher
 
 
-def _train_teacher(task: Task, distill: Distill, settings: Train) -> dict[str, Tensor]:
+def _train_teacher(task: Task, distill: Distill, augment: Augment) -> dict[str, Tensor]:
     dataset = task.dataset
     if dataset.train.samples.ndim != 3:
         raise InputError(
             "The built-in teacher needs images, and this data is a table. "
-            "Set train.distill to null, or give train.distill.teacher_logits."
+            "Set train.distill to null, or give train.distill.teacher_model."
         )
+    settings = Train(
+        batch_size=_BATCH_SIZE, augment=augment, half_precision=task.settings.half_precision
+    )
     # Batch norm makes a split batch a different one, so each rank trains the whole teacher.
     checkpoints = task.checkpoints and task.checkpoints / f"teacher-{task.ranks.rank}"
     if checkpoints:
@@ -100,17 +122,3 @@ def _train_teacher(task: Task, distill: Distill, settings: Train) -> dict[str, T
     return {"logits": logits} | {
         name: torch.tensor(value, dtype=torch.float64) for name, value in accuracies.items()
     }
-
-
-def _read_logits(path: Path, task: Task) -> Tensor:
-    arrays = list(read_arrays(path).values())
-    wanted = (len(task.dataset.train), len(task.dataset.classes))
-    if [array.shape for array in arrays] != [wanted] or arrays[0].dtype.kind not in "fiu":
-        raise InputError(
-            f"{path} must hold one real array of shape {wanted}: a row for each training sample "
-            f"left after the validation split. It holds {[array.shape for array in arrays]}."
-        )
-    logits = torch.tensor(arrays[0], dtype=torch.float32)
-    if not logits.isfinite().all():
-        raise InputError(f"{path} holds NaN or infinite logits.")
-    return logits

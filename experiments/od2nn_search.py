@@ -1,0 +1,81 @@
+"""Search the settings that the OD²NN paper leaves out, on validation data, for its three recipes.
+
+python experiments/od2nn_search.py od2nn-cifar10 [a.b=value ...]
+
+One setting at a time is tried at every value of its ladder, and the best is kept. Each recipe
+starts from the one before. The last lines are the commands that train the three in full.
+"""
+
+import sys
+from dataclasses import replace
+from functools import cache
+
+from hwflow.config.flow import load_flow
+from hwflow.config.process import load_process
+from hwflow.data import load_dataset
+from hwflow.data.cache import cache_folder
+from hwflow.training.loop import Recipe, fit
+from hwflow.training.start import initial_design
+from hwflow.training.task import Task, choose_device
+from hwflow.training.teacher import teach
+
+Settings = dict[str, str | float]
+"""Keys under `train`."""
+
+EPOCHS = 8
+ELECTRONICS = ("electronics_learning_rate", (0.003, 0.01, 0.03, 0.1, 0.3))
+TEMPERATURE = ("distill.temperature", (1, 2, 4, 8, 16))
+ALPHA = ("distill.alpha", (0, 0.5, 0.9))
+ETA = ("learning_rate", (10, 30, 100, 300, 1000))
+LAMBDA = ("l1", (1e-8, 1e-7, 1e-6, 3e-6, 1e-5))
+BETA = ("beta", (1, 50, 1000, 10_000, 100_000))
+RECIPES = {
+    "plain": (
+        {"optimizer": "adam", "l1": 0, "electronics_learning_rate": 0.03, "distill": "null"},
+        [("learning_rate", (0.01, 0.03, 0.1, 0.3)), ELECTRONICS],
+    ),
+    "distilled": ({"distill.alpha": 0.5}, [TEMPERATURE, ALPHA]),
+    "lasso": (
+        {"optimizer": "beta-lasso", "momentum": 0, "l1": 1e-7, "beta": 50},
+        [ETA, LAMBDA, BETA, ("momentum", (0, 0.5, 0.9)), ELECTRONICS],
+    ),
+}
+"""What each recipe changes, and then the ladders that it climbs."""
+
+
+def as_overrides(settings: Settings) -> tuple[str, ...]:
+    return tuple(f"train.{key}={value}" for key, value in sorted(settings.items()))
+
+
+def main(name: str, *overrides: str) -> None:
+    flow = load_flow(name, overrides)
+    dataset = load_dataset(flow.data)
+    design = initial_design(flow.model, load_process(flow.process), dataset, flow.seed)
+    task = Task(dataset, flow.train, flow.seed, choose_device(flow.device))
+    assert flow.train.distill, "The flow must describe a teacher."
+    teacher = teach(task, flow.train.distill, [cache_folder()])[1]
+    task.teacher_logits = teacher["logits"].to(task.device)
+
+    @cache
+    def accuracy(*changes: str) -> float:
+        train = load_flow(name, [*overrides, *changes]).train
+        recipe = Recipe(EPOCHS, train.learning_rate, train.l1, train.optimizer == "beta-lasso")
+        trial = replace(task, settings=train, fits=iter([0]))
+        return fit(trial.network(design), trial, recipe, "trial").validation_accuracy
+
+    best: Settings = {}
+    commands = []
+    for recipe, (changes, ladders) in RECIPES.items():
+        best = {key: value for key, value in best.items() if key != "distill"} | changes
+        for key, ladder in ladders:
+            found = {value: accuracy(*as_overrides(best | {key: value})) for value in ladder}
+            best[key] = max(found, key=found.__getitem__)
+            cells = ", ".join(f"{value:g}: {share:.2%}" for value, share in found.items())
+            print(f"{recipe:<10} {key:<26} {cells}", flush=True)
+        flags = " ".join(f"--set {each}" for each in (*overrides, *as_overrides(best)))
+        commands.append(f"hwflow train {name} -o runs/{name}-{recipe} {flags}")
+    print(*commands, sep="\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
