@@ -1,4 +1,7 @@
-"""Draw mesh circuits as a silicon chip: cells, placement, wiring and files."""
+"""Draw mesh circuits as a silicon chip.
+
+cells → layer → die → export, which writes the layout with its tables, netlist and preview
+"""
 
 from hwflow.chip.export import write_chip, write_core, write_drive_files
 from hwflow.chip.figures import Footprint, LayerFootprint, footprint

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hwflow.chip.drawing import draw_chip
+from hwflow.chip.die.drawing import draw_chip
+from hwflow.chip.die.floorplan import Floorplan, plan_chip
 from hwflow.chip.figures import Footprint, common_loss_db, measure
-from hwflow.chip.floorplan import Floorplan, plan_chip
 from hwflow.chip.gds import write_layout
 from hwflow.chip.netlist import write_netlist
 from hwflow.chip.preview import write_layer_properties

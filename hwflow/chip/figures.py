@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwflow.chip.block import Block
-from hwflow.chip.floorplan import Floorplan, plan_chip
+from hwflow.chip.die.floorplan import Floorplan, plan_chip
 from hwflow.chip.gds import NM_PER_MM, NM_PER_UM
+from hwflow.chip.layer.block import Block
 from hwflow.config.pdk import Pdk
 from hwflow.design.circuit import Circuit, Kind, loss_db
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from hwflow.chip.block import Block
+from hwflow.chip.die.floorplan import Floorplan
 from hwflow.chip.figures import common_loss_db
-from hwflow.chip.floorplan import Floorplan
+from hwflow.chip.layer.block import Block
 from hwflow.design.circuit import Kind
 
 SDict = dict[tuple[str, str], complex]

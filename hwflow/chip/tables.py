@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from hwflow.chip.block import Block
-from hwflow.chip.floorplan import Floorplan
+from hwflow.chip.die.floorplan import Floorplan
 from hwflow.chip.gds import NM_PER_UM
+from hwflow.chip.layer.block import Block
 from hwflow.design.circuit import HEATER_KINDS, TWO_PI
 
 HEATER_COLUMNS = (

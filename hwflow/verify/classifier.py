@@ -10,7 +10,7 @@ from hwflow.data import Split
 from hwflow.design.electronics import Electronics
 from hwflow.nn.features import encode
 from hwflow.nn.network import remodulate
-from hwflow.verify.transfer import Transfer
+from hwflow.verify.chip.transfer import Transfer
 
 SAMPLES_AT_ONCE = 2048
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import shapely
 
-from hwflow.chip.channel import nearest_places, staircase
+from hwflow.chip.layer.channel import nearest_places, staircase
 
 
 def test_places_rise_and_stay_as_near_as_they_can():

@@ -8,7 +8,7 @@ import pytest
 from klayout import db
 
 from hwflow.chip import write_chip
-from hwflow.chip.curves import QUARTER, arc, ribbon
+from hwflow.chip.cells.curves import QUARTER, arc, ribbon
 from hwflow.chip.gds import Box, add_polygon, place, place_on_wires, write_layout
 from hwflow.design.clements import clements_mesh
 from hwflow.errors import DesignCheckError, InputError

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hwflow.chip import drawing
+from hwflow.chip.die import drawing
 from hwflow.chip.gds import Box, add_polygon
 from tests.chip.layouts import read_layout, shapes
 from tests.commands import hwflow

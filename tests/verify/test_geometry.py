@@ -6,10 +6,11 @@ import pytest
 from shapely import box
 
 from hwflow.verify.faults import MAX_LOCATED, Findings, count_faults
-from hwflow.verify.gds import UnreadableLayoutError, read_drawing
-from hwflow.verify.rules import check_width_and_space
-from hwflow.verify.shapes import from_region, meeting
-from hwflow.verify.sheet import drops_v, fork
+from hwflow.verify.geometry.gds import UnreadableLayoutError, read_drawing
+from hwflow.verify.geometry.pairs import locate, meeting
+from hwflow.verify.geometry.shapes import from_region
+from hwflow.verify.geometry.sheet import drops_v, fork
+from hwflow.verify.layout.rules import check_width_and_space
 
 LAYER = (1, 0)
 
@@ -68,7 +69,7 @@ def test_a_long_bent_trace_meets_only_what_it_touches():
     points = [db.Point(0, 0), db.Point(5_000_000, 0), db.Point(5_000_000, 5_000_000)]
     trace = from_region(db.Region(db.Path(points, 10_000).polygon()))
     dots = np.array([[2_000_000, 2_000_000], [5_000_000, 4_000_000], [10, 5_010]])
-    assert trace.locate(dots).tolist() == [-1, 0, -1]
+    assert locate(trace, dots).tolist() == [-1, 0, -1]
     assert len(meeting(trace).first) == 0
 
 

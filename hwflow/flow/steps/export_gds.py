@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hwflow.chip import Footprint, footprint, write_chip
-from hwflow.chip.drawing import TOP_CELL
+from hwflow.chip.die.drawing import TOP_CELL
 from hwflow.chip.preview import write_preview
 from hwflow.config.pdk import Pdk
 from hwflow.design.electronics import write_electronics

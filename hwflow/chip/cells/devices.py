@@ -1,0 +1,170 @@
+"""The coupler, crossing, grating and terminator: the foundry's cells, or built-in shapes.
+
+The built-in shapes have usual dimensions, but have not been simulated electromagnetically.
+"""
+
+import math
+from dataclasses import dataclass
+
+import gdstk
+import numpy as np
+from gdstk import Cell
+
+from hwflow.chip.gds import NM_PER_UM, Box, add_name, add_polygon, bounds, box_of, even, nm, place
+from hwflow.config.pdk import Device, Pdk
+from hwflow.errors import InputError
+
+TERMINATOR_NM = 10_000
+GRATING_TAPER_NM = 15_000
+GRATING_TEETH = 24
+GRATING_HALF_ANGLE = math.radians(17)
+CROSSING_WIDENING = 3
+PIN_NM = 20
+OVERHANG_NM = 2
+"""How far silicon may reach past a port. SiEPIC marks the origin of its grating with a speck."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A device's cell, ready to place by its first port."""
+
+    cell: Cell
+    device: Device
+    box: Box
+
+    @property
+    def run(self) -> int:
+        """The distance from a coupler's or a crossing's west ports to its east ones."""
+        xs = [x for x, _ in self.device.ports_nm]
+        return max(xs) - min(xs)
+
+    @property
+    def half_height(self) -> int:
+        _, y = self.device.ports_nm[0]
+        return max(self.box.top - y, y - self.box.bottom)
+
+    def place(self, parent: Cell, x: int, y: int) -> None:
+        """Put the first port at (x, y)."""
+        port_x, port_y = self.device.ports_nm[0]
+        place(parent, self.cell, x - port_x, y - port_y)
+
+    def end_guide(self, parent: Cell, x: int, y: int, *, east_end: bool) -> None:
+        """Put a grating or terminator on the east or west end of a guide."""
+        port_x, port_y = self.device.ports_nm[0]
+        flip = east_end == (self.device.facing == "east")
+        place(parent, self.cell, x + port_x if flip else x - port_x, y - port_y, flip_x=flip)
+
+
+def make_parts(pdk: Pdk) -> dict[str, Part]:
+    """The PDK's four devices, by role."""
+    imported: dict[str, Cell] = {}
+    parts = {}
+    for role, device in pdk.devices:
+        cell = _wrapped(role, device, imported) if device.gds else _built_in(role, device, pdk)
+        box = _silicon_box(role, device, cell, pdk)
+        # A text outlives flattening, where the cell's name does not.
+        add_name(cell, f"hwflow {role} {' '.join(map(str, box))}", 0, 0, pdk.layers.text)
+        parts[role] = Part(cell, device, box)
+    return parts
+
+
+def _wrapped(role: str, device: Device, imported: dict[str, Cell]) -> Cell:
+    from hwflow.chip.cells.foundry import read_cell  # KLayout is slow to import
+
+    wrapper = Cell(f"FOUNDRY_{role.upper()}")
+    place(wrapper, read_cell(device, imported), 0, 0)
+    return wrapper
+
+
+def _outward(role: str, device: Device) -> np.ndarray:
+    """The direction in which a guide leaves each port."""
+    west, east = (-1, 0), (1, 0)
+    sides = {"coupler": [west, west, east, east], "crossing": [west, east, (0, -1), (0, 1)]}
+    return np.array(sides.get(role, [east if device.facing == "east" else west]))
+
+
+def _silicon_box(role: str, device: Device, cell: Cell, pdk: Pdk) -> Box:
+    """The box round a cell's silicon, which must end in a guide at each port."""
+    silicon = cell.get_polygons(layer=pdk.layers.silicon[0], datatype=pdk.layers.silicon[1])
+    if not silicon:
+        raise InputError(f"The cell {device.cell} has nothing on layers.silicon.")
+    whole, half = bounds(map(box_of, silicon)), nm(pdk.waveguide.width_um) / 2
+    edges = list(whole)
+    for port, out in zip(device.ports_nm, _outward(role, device), strict=True):
+        axis = int(out[0] == 0)
+        edge = axis + 2 * int(out[axis] > 0)
+        probes = port - 3 * out + np.outer([-1.1, -0.9, 0.9, 1.1], half * out[::-1])
+        is_guide = list(gdstk.inside(probes / NM_PER_UM, silicon)) == [False, True, True, False]
+        if not is_guide or abs(edges[edge] - port[axis]) > OVERHANG_NM:
+            left, bottom, right, top = (side / NM_PER_UM for side in whole)
+            raise InputError(
+                f"No guide of waveguide.width_um leaves {device.cell} at ({port[0] / NM_PER_UM:g}, "
+                f"{port[1] / NM_PER_UM:g}). Check the PDK's {role}.ports_um and {role}.facing: the "
+                f"cell's silicon spans x {left:g} to {right:g} and y {bottom:g} to {top:g}."
+            )
+        edges[edge] = port[axis]
+    return Box(*edges)
+
+
+def _built_in(role: str, device: Device, pdk: Pdk) -> Cell:
+    cell, layers = Cell(device.cell), pdk.layers
+    half, ports = nm(pdk.waveguide.width_um) // 2, np.array(device.ports_nm)
+    facing = np.array([1 if device.facing == "east" else -1, 1])
+    if role == "coupler":
+        (left, top), _, _, (right, bottom) = device.ports_nm
+        silicon = [np.array(Box(left, y - half, right, y + half).corners) for y in (top, bottom)]
+    elif role == "crossing":
+        silicon = [_crossing(int(np.ptp(ports[:, 0])) // 2, half) + ports.mean(axis=0)]
+    elif role == "terminator":
+        tip = min(half, even(nm(pdk.rules.silicon_width_um)) // 2)
+        taper = [(0, half), (-TERMINATOR_NM, tip), (-TERMINATOR_NM, -tip), (0, -half)]
+        silicon = [taper * facing + ports[0]]
+    else:
+        silicon, grooves = ([s * facing + ports[0] for s in each] for each in _grating(half, pdk))
+        for groove in grooves:
+            add_polygon(cell, groove, layers.grating_etch or layers.silicon)
+    for outline in silicon:
+        add_polygon(cell, outline, layers.silicon)
+    _add_pins(cell, ports, _outward(role, device), pdk)
+    return cell
+
+
+def _crossing(arm: int, half: int) -> np.ndarray:
+    """Each arm tapers into a multimode section, which images the mode at the centre."""
+    wide, neck = min(CROSSING_WIDENING * half, arm // 3), 2 * arm // 3
+    east = np.array([wide, neck, arm, arm, neck]) + 1j * np.array([-wide, -wide, -half, half, wide])
+    return np.concatenate([east * 1j**turn for turn in range(4)]).view(float).reshape(-1, 2)
+
+
+def _grating(half: int, pdk: Pdk) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The silicon and the shallow grooves of a focusing grating that faces east."""
+    period, apex = nm(pdk.gratings.period_um), half / math.tan(GRATING_HALF_ANGLE)
+    starts = GRATING_TAPER_NM + period * np.arange(GRATING_TEETH)
+
+    def rim(radius: float, overhang: float = 1.0) -> np.ndarray:
+        angles = np.linspace(-1, 1, 33) * GRATING_HALF_ANGLE * overhang
+        return np.column_stack([apex - radius * np.cos(angles), radius * np.sin(angles)])
+
+    def bands(inner: np.ndarray, overhang: float = 1.0) -> list[np.ndarray]:
+        return [np.vstack([rim(r, overhang), rim(r + period // 2, overhang)[::-1]]) for r in inner]
+
+    mouth = [(0, half), (0, -half)]
+    if pdk.layers.grating_etch:
+        return [np.vstack([rim(starts[-1] + 2 * period), mouth])], bands(starts, 1.05)
+    return [np.vstack([rim(starts[0]), mouth]), *bands(starts + period // 2)], []
+
+
+def _add_pins(cell: Cell, ports: np.ndarray, outward: np.ndarray, pdk: Pdk) -> None:
+    """SiEPIC's convention: a box round the device, and a short path out of each port."""
+    if pdk.layers.device_outline:
+        add_polygon(cell, box_of(cell).corners, pdk.layers.device_outline)
+    if pin := pdk.layers.optical_pin:
+        for number, (port, out) in enumerate(zip(ports, outward * PIN_NM // 2, strict=True), 1):
+            ends = np.array([port - out, port + out]) / NM_PER_UM
+            width, (layer, datatype) = pdk.waveguide.width_um, pin
+            # gdstk drops a point nearer than the tolerance to the last.
+            path = gdstk.FlexPath(
+                ends, width, tolerance=1e-4, simple_path=True, layer=layer, datatype=datatype
+            )
+            cell.add(path)
+            add_name(cell, f"opt{number}", port[0], port[1], pin)

@@ -1,0 +1,1 @@
+"""The layers and a test structure on one die: packing → floorplan → drawing."""

@@ -1,0 +1,104 @@
+"""The schema of a silicon photonics process."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
+
+from hwflow.config.files import locate, read_yaml
+from hwflow.config.pdk.cells import Cells, Device
+from hwflow.config.pdk.quantities import Layer
+from hwflow.config.pdk.sections import (
+    Die,
+    Gratings,
+    Heater,
+    Layers,
+    Losses,
+    Metal,
+    Pads,
+    Rules,
+    Variation,
+    Waveguide,
+)
+from hwflow.config.schema import Template, validate
+
+__all__ = ["Device", "Layer", "Pdk", "Variation", "load_pdk"]
+
+
+class Pdk(Template):
+    """A silicon process and its packaging."""
+
+    layers: Layers
+    """GDS layers."""
+    rules: Rules
+    """Design rules."""
+    waveguide: Waveguide
+    """The strip guide."""
+    heater: Heater
+    """The thermal phase shifter."""
+    metal: Metal
+    """The routing metal."""
+    pads: Pads
+    """Bond pads."""
+    gratings: Gratings
+    """Grating couplers and fibre arrays."""
+    die: Die
+    """The area that a chip may take."""
+    losses: Losses
+    """Insertion losses."""
+    variation: Variation
+    """Errors of a made chip."""
+    cells: Cells
+    """The devices that are drawn by default."""
+    foundry_cells: Cells | None = None
+    """The foundry's own devices."""
+    use_foundry_cells: bool = False
+    """Draw `foundry_cells` in place of `cells`."""
+
+    @property
+    def devices(self) -> Cells:
+        """The cells in use."""
+        return self.foundry_cells if self.use_foundry_cells and self.foundry_cells else self.cells
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        guide, rules, pads = self.waveguide, self.rules, self.pads
+        contact_um = max(self.heater.width_um, rules.overlap_um)
+        lane_um = 4 * guide.bend_radius_um + guide.gap_um
+        window_um = max(rules.opening_width_um + 2 * pads.opening_inset_um, rules.metal_width_um)
+        least = {
+            "waveguide.width_um": (guide.width_um, rules.silicon_width_um),
+            "waveguide.gap_um": (guide.gap_um, guide.width_um + rules.silicon_space_um),
+            "waveguide.pitch_um": (
+                guide.pitch_um,
+                max(lane_um, self.heater.clearance_um + (contact_um + guide.width_um) / 2),
+            ),
+            "heater.width_um": (self.heater.width_um, rules.heater_width_um),
+            "heater.length_um": (self.heater.length_um, rules.metal_space_um),
+            "pads.pitch_um": (pads.pitch_um, pads.width_um + rules.metal_space_um),
+            "pads.width_um": (pads.width_um, window_um),
+            "pads.height_um": (pads.height_um, window_um),
+            "gratings.pitch_um": (self.gratings.pitch_um, lane_um),
+        }
+        if not (self.devices.grating.gds or self.layers.grating_etch):
+            tooth_um = max(rules.silicon_width_um, rules.silicon_space_um)
+            least["gratings.period_um"] = self.gratings.period_um, 2 * tooth_um + 0.01
+        problems = [
+            f"{key} is {value:g}, but the other settings need at least {needed:g}"
+            for key, (value, needed) in least.items()
+            if value < needed - 1e-9
+        ]
+        if self.use_foundry_cells and not self.foundry_cells:
+            problems.append("use_foundry_cells is true, but there is no foundry_cells section")
+        if problems:
+            raise ValueError("; ".join(problems))
+        return self
+
+
+def load_pdk(name_or_path: str | Path) -> Pdk:
+    """Read a bundled template by name, or a user's file."""
+    path = locate(name_or_path, "pdk_templates")
+    pdk = validate(Pdk, read_yaml(path), str(path))
+    sections = {"cells": pdk.cells, "foundry_cells": pdk.foundry_cells}
+    anchored = {key: cells.anchored(path.parent) for key, cells in sections.items() if cells}
+    return pdk.model_copy(update=anchored)

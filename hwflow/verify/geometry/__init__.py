@@ -1,0 +1,1 @@
+"""Polygons from a layout file, and measurements of them that know nothing of photonics."""

@@ -1,0 +1,122 @@
+"""Check that each device's box holds that device: the foundry's cell, or a sound built-in one."""
+
+from functools import cache
+from pathlib import Path
+
+import klayout.db as db
+import numpy as np
+import shapely
+
+from hwflow.config.pdk import Device, Layer, Pdk
+from hwflow.errors import InputError
+from hwflow.verify.faults import Check, Findings, Rule, to_nm
+from hwflow.verify.geometry.gds import UnreadableLayoutError, read_drawing
+from hwflow.verify.geometry.grouping import Groups, distinct, fingerprint
+from hwflow.verify.geometry.pairs import meeting
+from hwflow.verify.geometry.shapes import Shapes, to_shapely
+from hwflow.verify.layout.devices import ROUNDING_NM, Devices, Role, Silicon
+
+MIN_TEETH = 5
+Flaw = tuple[str, db.Point]
+
+
+def check_devices(
+    devices: Devices, silicon: Silicon, etch: Shapes, pdk: Pdk, found: Findings
+) -> None:
+    """Judge one device of each distinct content, and report every copy of those that fail."""
+    etched = meeting(etch, devices.boxes)
+    layers = [(silicon.parts, silicon.owner), (etch[etched.first], etched.second)]
+    corner = devices.boxes.at - devices.origin
+    content = fingerprint(devices.role, devices.turn, devices.boxes.outline, *corner.T)
+    for shapes, owner in layers:
+        offset = shapes.at - devices.origin[owner]
+        np.add.at(content, owner, fingerprint(shapes.outline, *offset.T))
+    examples, case = distinct(content)
+    held, copies = [(shapes, Groups(owner)) for shapes, owner in layers], Groups(case)
+    for number, example in enumerate(examples):
+        role, to_own = Role(devices.role[example]), devices.to_own_axes(example)
+        box = devices.boxes[example[None]].region()
+        drawn, grooves = [
+            (s[members[example]].region() & box).transformed(to_own) for s, members in held
+        ]
+        if flaw := _flaw(role, drawn, grooves, box.transformed(to_own), pdk):
+            message, point = flaw[0], to_own.inverted() * flaw[1]
+            origins = devices.origin[copies[number]]
+            places = origins - devices.origin[example] + (point.x, point.y)
+            found.everywhere(Rule(Check.DEVICE, f"damaged {role.key}"), message, places)
+
+
+def _flaw(role: Role, silicon: db.Region, etch: db.Region, box: db.Region, pdk: Pdk) -> Flaw | None:
+    device = role.of(pdk)
+    if silicon.is_empty():
+        return "its box holds no silicon", box.bbox().center()
+    if device.gds:
+        for drawn, layer in (silicon, pdk.layers.silicon), (etch, pdk.layers.grating_etch):
+            if where := _differs(drawn, _foundry(device.path(), device.cell, layer) & box, 0):
+                return f"it is not the foundry's {device.cell}", where
+        return None
+    return (
+        _unjoined(role, silicon, device, to_nm(pdk.waveguide.width_um))
+        or _lopsided(silicon, device)
+        or _wrong_inside(role, silicon - etch, device, pdk)
+    )
+
+
+@cache
+def _foundry(path: Path, cell: str, layer: Layer | None) -> db.Region:
+    try:
+        return read_drawing(path, cell).shapes(layer).region().merged()
+    except UnreadableLayoutError as error:
+        raise InputError(f"The PDK's cell cannot be read: {error}.") from None
+
+
+def _differs(first: db.Region, second: db.Region, rounding_nm: int) -> db.Point | None:
+    changed = (first - second.sized(rounding_nm)) + (second - first.sized(rounding_nm))
+    return None if changed.is_empty() else max(changed.each(), key=db.Polygon.area).bbox().center()
+
+
+def _unjoined(role: Role, silicon: db.Region, device: Device, width_nm: int) -> Flaw | None:
+    """Every port is as wide as a guide, and silicon leads from it to the port opposite."""
+    mouths = [db.Region(db.Box(width_nm).moved(x, y)) for x, y in device.ports_nm]
+    for mouth in mouths:
+        if not 0.75 < 2 * (mouth & silicon).area() / width_nm**2 < 1.25:
+            return "a port is not as wide as a guide", mouth.bbox().center()
+    through = {Role.COUPLER: [(0, 2), (1, 3)], Role.CROSSING: [(0, 1), (0, 2), (0, 3)]}
+    for start, end in through.get(role, []):
+        near, far = silicon.interacting(mouths[start]), silicon.interacting(mouths[end])
+        if near.interacting(mouths[end]).is_empty() and not near.is_empty():
+            line = shapely.shortest_line(*(to_shapely(side.merged()[0]) for side in (near, far)))
+            return "its silicon is broken", db.Point(*np.rint(line.coords[0]).astype(int).tolist())
+    return None
+
+
+def _lopsided(silicon: db.Region, device: Device) -> Flaw | None:
+    """Built-in devices are symmetric about the middle of their ports."""
+    twice_x, twice_y = (round(2 * mean) for mean in np.mean(device.ports_nm, axis=0))
+    mirrors = [db.Trans(db.Trans.M0, 0, twice_y), db.Trans(db.Trans.M90, twice_x, 0)]
+    for mirror in mirrors if len(device.ports_nm) > 1 else mirrors[:1]:
+        if where := _differs(silicon, silicon.transformed(mirror), ROUNDING_NM):
+            return "it is not symmetric", where
+    return None
+
+
+def _wrong_inside(role: Role, silicon: db.Region, device: Device, pdk: Pdk) -> Flaw | None:
+    centre = silicon.bbox().center()
+    if role == Role.COUPLER:
+        (left, top), _, _, (right, bottom) = device.ports_nm
+        half = to_nm(pdk.waveguide.width_um) // 2
+        guides = db.Region(
+            [db.Polygon(db.Box(left, y - half, right, y + half)) for y in (top, bottom)]
+        )
+        where = _differs(silicon, guides, 0)
+        return ("it is not two straight guides between its ports", where) if where else None
+    if role == Role.GRATING:
+        (_, y), bounds = device.ports_nm[0], silicon.bbox()
+        axis = db.Region(db.Box(bounds.left, y, bounds.right, y + 1))
+        grooves = np.sort([groove.bbox().left for groove in (axis - silicon).each()])
+        error = np.abs(np.diff(grooves) - to_nm(pdk.gratings.period_um))
+        if len(grooves) < MIN_TEETH or error.max() > ROUNDING_NM:
+            return f"its teeth are not {pdk.gratings.period_um:g} µm apart", centre
+    elif silicon.merged().count() != 1:
+        return "it is not one piece of silicon", centre
+    return None

@@ -1,0 +1,121 @@
+"""Extract a chip's circuit from its files, stage by stage, checking each on the way."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hwflow.config.pdk import Pdk
+from hwflow.verify.faults import Check, Fault, Findings, Rule, to_nm
+from hwflow.verify.geometry.gds import UnreadableLayoutError, read_drawing
+from hwflow.verify.geometry.pairs import merge_touching
+from hwflow.verify.geometry.shapes import Shapes
+from hwflow.verify.layout import rules
+from hwflow.verify.layout.device_checks import check_devices
+from hwflow.verify.layout.devices import (
+    find_devices,
+    split_silicon,
+)
+from hwflow.verify.layout.drive import check_rows, check_voltages
+from hwflow.verify.layout.heaters import Heaters, find_heaters
+from hwflow.verify.layout.nets import check_pad_map, extract_wiring
+from hwflow.verify.layout.ports import match_ports, port_points
+from hwflow.verify.layout.routes import Routes, trace
+from hwflow.verify.layout.tables import (
+    PadMap,
+    read_drive_table,
+    read_pad_map,
+    read_port_map,
+)
+
+UNREADABLE = Rule(Check.FILE, "unreadable layout")
+COPY = Rule(Check.TABLE, "OASIS copy")
+_DRAWN = ("silicon", "heater", "metal", "pad_opening", "grating_etch", "text")
+
+
+@dataclass(frozen=True, eq=False)
+class Extraction:
+    """The optical circuit that the polygons make."""
+
+    routes: Routes
+    heaters: Heaters
+    ports: dict[str, int]
+    """The port of each name in the port map."""
+
+
+def check_layout(gds: Path, pdk: Pdk, core_only: bool = False) -> list[Fault]:
+    """Check design rules, nets and guides, against the tables beside `gds`."""
+    found = Findings()
+    extract(gds, pdk, core_only, found)
+    return found.faults
+
+
+def extract(gds: Path, pdk: Pdk, core_only: bool, found: Findings) -> Extraction | None:
+    """Read a chip and add its faults to `found`. None if the layout cannot be read at all."""
+    try:
+        return _extract(gds, pdk, core_only, found)
+    except UnreadableLayoutError as error:
+        found.add(UNREADABLE, str(error))
+    except RuntimeError as error:
+        # Wild coordinates overflow KLayout's scan lines, which it reports as an internal error.
+        found.add(UNREADABLE, f"{gds.name} holds shapes that KLayout cannot process ({error})")
+    return None
+
+
+def _extract(gds: Path, pdk: Pdk, core_only: bool, found: Findings) -> Extraction:
+    table = read_drive_table(gds.with_name("heaters.csv"))
+    port_map = read_port_map(gds.with_name("ports.csv"))
+    pad_map = None if core_only else read_pad_map(gds.with_name("pads.csv"))
+    drawing = read_drawing(gds)
+    layers = {name: drawing.shapes(getattr(pdk.layers, name)) for name in _DRAWN}
+    labels, devices = drawing.labels(pdk.layers.text), find_devices(drawing, pdk)
+    if port_map.names and not labels:
+        message = "layer {}/{} has none of the texts that name ports and mark devices"
+        raise UnreadableLayoutError(message.format(*pdk.layers.text) + ". Is this its PDK?")
+    silicon = split_silicon(layers["silicon"], devices, to_nm(pdk.waveguide.width_um))
+    check_devices(devices, silicon, layers["grating_etch"], pdk, found)
+    points = port_points(port_map, labels, found)
+    routes = trace(silicon, devices, points if core_only else points[:0], pdk, found)
+    ports = match_ports(port_map, points, routes, found)
+    heaters = find_heaters(merge_touching(layers["heater"]), routes, table, pdk, found)
+    _check_wiring(layers, labels, heaters, pad_map, pdk, found)
+    rules.check_rules(drawing, layers, silicon, devices, pdk, found)
+    if not core_only:
+        rules.check_die(drawing.shapes(pdk.layers.floorplan).region(), layers, pdk, found)
+    _check_copy(gds.with_suffix(".oas"), layers, pdk, found)
+    return Extraction(routes, heaters, ports)
+
+
+def _check_wiring(
+    layers: dict[str, Shapes],
+    labels: dict[str, np.ndarray],
+    heaters: Heaters,
+    pad_map: PadMap | None,
+    pdk: Pdk,
+    found: Findings,
+) -> None:
+    wiring = None
+    if pad_map:
+        metal, film = layers["metal"].region().merged(), heaters.bodies.region()
+        openings = layers["pad_opening"] if pdk.layers.pad_opening else None
+        wiring = extract_wiring(metal, openings, labels, heaters, pdk, found)
+        check_pad_map(pad_map, wiring, heaters.table, found)
+        rules.check_overlaps(metal, film & metal, layers["pad_opening"].region(), pdk, found)
+    check_rows(heaters.table, pdk, found)
+    # After any of these, the network is not the one that the table was solved for.
+    if not {Check.SHORT, Check.OPEN, Check.TABLE} & {fault.rule.check for fault in found.faults}:
+        check_voltages(heaters, wiring, pdk, found)
+
+
+def _check_copy(oasis: Path, layers: dict[str, Shapes], pdk: Pdk, found: Findings) -> None:
+    """An OASIS file beside the GDS must hold the same polygons."""
+    if not oasis.exists():
+        return
+    try:
+        copy = read_drawing(oasis)
+    except UnreadableLayoutError as error:
+        found.add(COPY, str(error))
+        return
+    for name, shapes in layers.items():
+        if copy.shapes(getattr(pdk.layers, name)).digest() != shapes.digest():
+            found.add(COPY, f"{oasis.name} differs from the GDS on layers.{name}")
