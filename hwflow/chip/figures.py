@@ -39,6 +39,8 @@ class Footprint:
     pads: int
     """Signal and ground pads together; none for cores alone."""
     ground_pads: int
+    ground_pad_ma: float
+    """The most that a ground pad carries, with every heater at 2π."""
     ports: int
     """Inputs and outputs, without the test structures' gratings."""
 
@@ -61,7 +63,7 @@ def footprint(circuits: Sequence[Circuit], pdk: Pdk, core_only: bool = False) ->
 
 
 def measure(plan: Floorplan) -> Footprint:
-    blocks = plan.blocks
+    blocks, grounds = plan.blocks, [block.ground for block in plan.blocks if block.ground]
     return Footprint(
         layers=tuple(map(_layer, blocks)),
         die_width_mm=plan.die.width / NM_PER_MM,
@@ -69,7 +71,8 @@ def measure(plan: Floorplan) -> Footprint:
         fits=plan.fits,
         heaters=sum(len(block.core.heaters) for block in blocks),
         pads=sum(len(part.points) for b in blocks for part in (b.pads, b.ground) if part),
-        ground_pads=sum(len(block.ground.points) for block in blocks if block.ground),
+        ground_pads=sum(len(ground.points) for ground in grounds),
+        ground_pad_ma=max((ground.full_currents_ma()[0] for ground in grounds), default=0.0),
         ports=sum(int(np.sum(end.wires >= 0)) for block in blocks for end in block.ends),
     )
 

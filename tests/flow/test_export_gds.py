@@ -7,7 +7,7 @@ from PIL import Image
 
 from hwflow.chip.die import drawing
 from hwflow.chip.gds import Box, add_polygon
-from tests.chip.layouts import read_layout, shapes
+from tests.chip.layouts import edited_pdk, read_layout, shapes
 from tests.commands import hwflow
 
 
@@ -46,6 +46,14 @@ def test_a_chip_far_beyond_its_die_is_not_wired(run, monkeypatch):
     _, said = hwflow("export-gds", run, "--pdk", "siepic-ebeam", code=3)
     assert "--core-only" in said
     assert shapes(read_layout(run / "export-gds" / "chip.failed.gds"), (12, 0)).is_empty()
+    assert "die.max_width_mm" in hwflow("verify", run, code=3)[1]
+
+
+def test_ground_pads_that_a_later_table_could_overload_are_refused(run, tmp_path):
+    edited_pdk(tmp_path, pads={"max_current_ma": 5})
+    _, said = hwflow("export-gds", run, "--pdk", tmp_path / "pdk.yaml", code=3)
+    assert "Raise pads.max_current_ma" in said
+    assert layouts(run) == {"chip.failed.gds"}
 
 
 def test_a_core_has_no_metal_and_needs_no_die(run):

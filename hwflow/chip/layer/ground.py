@@ -79,6 +79,13 @@ class Ground:
         volts[order] = solve_banded((1, 1), bands, amperes[order])
         return volts[~is_pad], volts[is_pad]
 
+    def full_currents_ma(self) -> tuple[float, float]:
+        """The most that any pad carries, and any stretch of the rail, with every heater at 2π."""
+        spine_ma = _full_spine_ma(self.core)
+        pad_ma = 1000 * self.rail_volts(spine_ma)[1] / self.pad_ohm
+        order = np.argsort(np.append(self.spine_x, self.pad_x))
+        return pad_ma.max(), np.abs(np.cumsum(np.append(spine_ma, -pad_ma)[order])).max()
+
     def contact_volts(self, current_ma: np.ndarray) -> np.ndarray:
         """The potential of each heater's east contact, in the order of `Core.heaters`."""
         core, sheet_ohm = self.core, self.core.kit.pdk.metal.sheet_ohm
@@ -95,14 +102,17 @@ class Ground:
 
 
 def plan_ground(core: Core, gratings: list[Box]) -> Ground:
-    """Enough pads and rail that neither is overloaded with every heater at 2π."""
+    """Enough pads and rail that neither is overloaded with every heater at 2π.
+
+    Current favours the pads nearest to its spine, so no number of them meets a very low limit.
+    """
     kit, pads = core.kit, core.kit.pdk.pads
-    spine_ma = kit.full_current_ma * np.array([len(slot.heated) for slot in core.heater_slots])
+    spine_ma = _full_spine_ma(core)
     ground = Ground(core, np.zeros(1, int), max(kit.trace, kit.pad.height // 2))
     count = math.ceil(spine_ma.sum() / pads.max_current_ma)
     for _ in range(ATTEMPTS):
         ground = replace(ground, pad_x=_share(ground.spine_x, spine_ma, count, nm(pads.pitch_um)))
-        pad_ma, rail_ma = _currents_ma(ground, spine_ma)
+        pad_ma, rail_ma = ground.full_currents_ma()
         if kit.metal_width(rail_ma) > ground.rail_height:
             ground = replace(ground, rail_height=kit.metal_width(1.25 * rail_ma))
         elif pad_ma <= pads.max_current_ma:
@@ -124,11 +134,8 @@ def _share(spine_x: np.ndarray, spine_ma: np.ndarray, count: int, pitch: int) ->
     return nearest_places(wanted / pitch - 0.5) * pitch + pitch // 2
 
 
-def _currents_ma(ground: Ground, spine_ma: np.ndarray) -> tuple[float, float]:
-    """The most that any pad carries, and any stretch of the rail."""
-    pad_ma = 1000 * ground.rail_volts(spine_ma)[1] / ground.pad_ohm
-    order = np.argsort(np.append(ground.spine_x, ground.pad_x))
-    return pad_ma.max(), np.abs(np.cumsum(np.append(spine_ma, -pad_ma)[order])).max()
+def _full_spine_ma(core: Core) -> np.ndarray:
+    return core.kit.full_current_ma * np.array([len(slot.heated) for slot in core.heater_slots])
 
 
 def draw_ground(ground: Ground, cell: Cell) -> None:

@@ -33,7 +33,7 @@ def run(context: Context) -> dict[str, Any]:
     write_chip(design, pdk, folder, export.core_only or is_hopeless, names)
     layout = folder / names[0]
     write_preview(layout, folder / "chip.lyp", folder / "chip.png")
-    if not export.core_only and (problem := _oversize(figures, pdk) or _faults(layout, pdk)):
+    if not export.core_only and (problem := _problem(figures, layout, pdk)):
         kept = "Its cores are" if is_hopeless else "The layout is"
         raise DesignCheckError(f"{problem}\n{kept} kept as {layout.name}.", metrics)
     for name in names:
@@ -53,15 +53,21 @@ def _write_masks(context: Context, free_space: FreeSpace) -> dict[str, Any]:
     return write_mask_set(free_space, context.flow.masks, context.folder)
 
 
-def _oversize(figures: Footprint, pdk: Pdk) -> str | None:
-    if figures.fits:
-        return None
-    return (
-        f"The chip needs a die of {figures.die_width_mm:g} × {figures.die_height_mm:g} mm, and "
-        f"{pdk.name} allows {pdk.die.max_width_mm:g} × {pdk.die.max_height_mm:g} mm. Prune "
-        "further (with --remove-ps) and compile; raise die.max_width_mm, die.max_height_mm or "
-        "pads.max_rows in a copy of the PDK (hwflow init); or pass --core-only."
-    )
+def _problem(figures: Footprint, layout: Path, pdk: Pdk) -> str | None:
+    if not figures.fits:
+        return (
+            f"The chip needs a die of {figures.die_width_mm:g} × {figures.die_height_mm:g} mm, and "
+            f"{pdk.name} allows {pdk.die.max_width_mm:g} × {pdk.die.max_height_mm:g} mm. Prune "
+            "further (with --remove-ps) and compile; raise die.max_width_mm, die.max_height_mm or "
+            "pads.max_rows in a copy of the PDK (hwflow init); or pass --core-only."
+        )
+    if figures.ground_pad_ma > pdk.pads.max_current_ma:
+        return (
+            f"With every heater at 2π a ground pad would carry {figures.ground_pad_ma:.3g} mA, and "
+            f"{pdk.name} allows {pdk.pads.max_current_ma:g}. Raise pads.max_current_ma or lower "
+            "pads.pitch_um in a copy of the PDK, or prune further."
+        )
+    return _faults(layout, pdk)
 
 
 def _faults(layout: Path, pdk: Pdk) -> str | None:
