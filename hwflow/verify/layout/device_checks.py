@@ -1,16 +1,13 @@
 """Check that each device's box holds that device: the foundry's cell, or a sound built-in one."""
 
-from functools import cache
-from pathlib import Path
-
 import klayout.db as db
 import numpy as np
 import shapely
 
-from hwflow.config.pdk import Device, Layer, Pdk
+from hwflow.config.pdk import Device, Pdk
 from hwflow.errors import InputError
 from hwflow.verify.faults import Check, Findings, Rule, to_nm
-from hwflow.verify.geometry.gds import UnreadableLayoutError, read_drawing
+from hwflow.verify.geometry.gds import Drawing, UnreadableLayoutError, read_drawing
 from hwflow.verify.geometry.grouping import Groups, distinct, fingerprint
 from hwflow.verify.geometry.pairs import meeting
 from hwflow.verify.geometry.shapes import Shapes, to_shapely
@@ -51,8 +48,9 @@ def _flaw(role: Role, silicon: db.Region, etch: db.Region, box: db.Region, pdk: 
     if silicon.is_empty():
         return "its box holds no silicon", box.bbox().center()
     if device.gds:
+        source = _foundry(device)
         for drawn, layer in (silicon, pdk.layers.silicon), (etch, pdk.layers.grating_etch):
-            if where := _differs(drawn, _foundry(device.path(), device.cell, layer) & box, 0):
+            if where := _differs(drawn, source.shapes(layer).region() & box, 0):
                 return f"it is not the foundry's {device.cell}", where
         return None
     return (
@@ -62,10 +60,9 @@ def _flaw(role: Role, silicon: db.Region, etch: db.Region, box: db.Region, pdk: 
     )
 
 
-@cache
-def _foundry(path: Path, cell: str, layer: Layer | None) -> db.Region:
+def _foundry(device: Device) -> Drawing:
     try:
-        return read_drawing(path, cell).shapes(layer).region().merged()
+        return read_drawing(device.path(), device.cell)
     except UnreadableLayoutError as error:
         raise InputError(f"The PDK's cell cannot be read: {error}.") from None
 
