@@ -63,6 +63,11 @@ class FreeSpace:
         phase_rad = neighbouring_levels(self.phase_rad, levels_rad)[0]
         return replace(self, phase_rad=phase_rad, levels_rad=levels_rad)
 
+    def with_heights(self, heights_um: np.ndarray) -> "FreeSpace":
+        """The same stack with masks of exactly these heights, none of them wrapped."""
+        phase_rad = self.plate.phase_rad(heights_um)
+        return replace(self, phase_rad=phase_rad, levels_rad=np.unique(phase_rad))
+
     def electronics(self) -> dict[str, Any]:
         """All that defines the stack's function but the masks' heights, as JSON."""
         return {
@@ -78,18 +83,16 @@ class FreeSpace:
     @classmethod
     def from_files(cls, electronics: dict[str, Any], heights_um: np.ndarray) -> "FreeSpace":
         """The stack that `electronics()` and the heights of its masks describe."""
-        plate, detectors = Plate(**electronics["plate"]), electronics["detectors"]
-        phase_rad = plate.phase_rad(heights_um)
+        detectors = electronics["detectors"]
         return cls(
             validate(Optics, electronics["optics"], "The optics in electronics.json"),
-            plate,
-            phase_rad,
+            Plate(**electronics["plate"]),
+            np.zeros(0),
             electronics["readout"],
-            np.array(electronics["weight"]),
-            np.array(electronics["bias"]),
-            None if detectors is None else np.array(detectors),
-            levels_rad=np.unique(phase_rad),
-        )
+            np.array(electronics["weight"], float),
+            np.array(electronics["bias"], float),
+            None if detectors is None else np.array(detectors, int),
+        ).with_heights(heights_um)
 
 
 def neighbouring_levels(

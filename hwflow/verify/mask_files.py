@@ -1,12 +1,14 @@
 """Heights from a written mask file alone. Nothing here is shared with the writers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import klayout.db as kdb
 import numpy as np
 from PIL import Image
 
+from hwflow.data.table import read_table
 from hwflow.errors import DesignCheckError
 
 TIFF_DESCRIPTION = 270
@@ -15,16 +17,36 @@ PARTIAL = 0.01
 """A pixel may be short of empty or full by this share, from rounding to the file's grid."""
 
 
+class Etch(NamedTuple):
+    """One layer of a layout, and how it is to be made."""
+
+    plate: int
+    layer: int
+    depth_um: float
+    is_etched: bool
+    """False if its polygons are protected instead."""
+    is_mirrored: bool
+
+    def __str__(self) -> str:
+        return (
+            f"plate {self.plate}, layer {self.layer}, {self.depth_um:.6f} µm deep "
+            f"{'in' if self.is_etched else 'outside'} its polygons"
+            f"{', mirrored' if self.is_mirrored else ''}"
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Reading:
     plate: int
     pitch_um: float
     heights_um: np.ndarray
     """As seen facing the relief."""
+    etches: tuple[Etch, ...] = ()
 
 
 def read_mask_file(path: Path) -> list[Reading]:
     """The plates in a GDS, DXF, STL, PNG or TIFF file that hwflow wrote."""
+    _require(path)
     readers = {".gds": _read_layout, ".dxf": _read_layout, ".stl": _read_solid}
     try:
         return readers.get(path.suffix, _read_bitmap)(path)
@@ -32,6 +54,25 @@ def read_mask_file(path: Path) -> list[Reading]:
         raise DesignCheckError(f"{path} has lost its note of {error}.") from None
     except (OSError, RuntimeError, ValueError, IndexError, SyntaxError) as error:
         raise DesignCheckError(f"{path} cannot be read back: {error}") from None
+
+
+def read_sheet(path: Path) -> list[Etch]:
+    """The etches that masks.csv asks for."""
+    _require(path)
+    table = read_table(path, ("etch_depth_um",))
+    numbers = table.numbers(map(table.column, ("plate", "order", "etch_depth_um"))).tolist()
+    tones, sides = (
+        table.texts(table.column(key)) for key in ("polygons_are", "right_reading_from")
+    )
+    return [
+        Etch(int(plate), int(layer), depth_um, tone == "etched", "back" in side)
+        for (plate, layer, depth_um), tone, side in zip(numbers, tones, sides, strict=True)
+    ]
+
+
+def _require(path: Path) -> None:
+    if not path.is_file():
+        raise DesignCheckError(f"{path} is missing. Export the masks again.")
 
 
 def _parse(note: str) -> dict[str, str]:
@@ -47,6 +88,8 @@ def _read_bitmap(path: Path) -> list[Reading]:
     with Image.open(path) as image:
         text = image.info.get("Description") or image.getexif().get(TIFF_DESCRIPTION, "")
         greys = np.asarray(image)
+    if greys.ndim != 2:
+        raise ValueError("it is in colour")
     note = _parse(text)
     known, heights_um = (np.array(note[key].split(","), float) for key in ("greys", "heights_um"))
     return [_reading(note, float(note["pitch_um"]), np.interp(greys, known, heights_um))]
@@ -56,26 +99,36 @@ def _read_layout(path: Path) -> list[Reading]:
     layout, options = kdb.Layout(), kdb.LoadLayoutOptions()
     options.dxf_polyline_mode = 2  # closed polylines are polygons
     layout.read(str(path), options)
-    top, notes = layout.top_cell(), layout.layer(NOTES)
-    texts = kdb.Texts(top.begin_shapes_rec(notes))
-    readings = []
-    for outline in kdb.Region(top.begin_shapes_rec(notes)).each():
-        box = outline.bbox()
-        found = [_parse(text.string) for text in texts.each() if box.contains(text.position())]
-        plate = {key: value for note in found for key, value in note.items()}
-        shape = int(plate["rows"]), int(plate["columns"])
-        heights_um = np.full(shape, float(plate["top_um"]))
-        for mask in (note for note in found if "layer" in note):
-            shapes = top.begin_shapes_rec_overlapping(layout.layer(int(mask["layer"]), 0), box)
-            covered = _coverage(kdb.Region(shapes), box, shape)
-            for row, column in np.argwhere(abs(abs(covered - 0.5) - 0.5) > PARTIAL)[:1]:
-                raise ValueError(
-                    f"on plate {plate['plate']}, layer {mask['layer']} covers "
-                    f"{covered[row, column]:.0%} of the pixel at row {row}, column {column}"
-                )
-            heights_um -= float(mask["depth_um"]) * ((covered > 0.5) == (plate["tone"] == "etch"))
-        readings.append(_reading(plate, box.width() * layout.dbu / shape[1], heights_um))
-    return readings
+    if (top := layout.top_cell()) is None:
+        raise ValueError("it holds no cell")
+    outlines = kdb.Region(top.begin_shapes_rec(layout.layer(NOTES)))
+    return [_read_plate(top, outline.bbox()) for outline in outlines.each()]
+
+
+def _read_plate(top: kdb.Cell, aperture: kdb.Box) -> Reading:
+    layout = top.layout()
+    texts = kdb.Texts(top.begin_shapes_rec(layout.layer(NOTES)))
+    notes = [_parse(text.string) for text in texts.each() if aperture.contains(text.position())]
+    plate = {key: value for note in notes for key, value in note.items()}
+    shape = int(plate["rows"]), int(plate["columns"])
+    tone_and_side = plate["tone"] == "etch", plate["mirror"] == "1"
+    etches = tuple(
+        Etch(int(plate["plate"]), int(note["layer"]), float(note["depth_um"]), *tone_and_side)
+        for note in notes
+        if "layer" in note
+    )
+    heights_um = np.full(shape, float(plate["top_um"]))
+    for etch in etches:
+        shapes = top.begin_shapes_rec_overlapping(layout.layer(etch.layer, 0), aperture)
+        covered = _coverage(kdb.Region(shapes), aperture, shape)
+        for row, column in np.argwhere(abs(abs(covered - 0.5) - 0.5) > PARTIAL)[:1]:
+            raise ValueError(
+                f"on plate {etch.plate}, layer {etch.layer} covers "
+                f"{covered[row, column]:.0%} of the pixel at row {row}, column {column}"
+            )
+        heights_um -= etch.depth_um * ((covered > 0.5) == etch.is_etched)
+    pitch_um = aperture.width() * layout.dbu / shape[1]
+    return replace(_reading(plate, pitch_um, heights_um), etches=etches)
 
 
 def _coverage(region: kdb.Region, box: kdb.Box, shape: tuple[int, int]) -> np.ndarray:

@@ -10,10 +10,13 @@ import numpy as np
 
 from hwflow.config.optics import MAX_SIDE
 from hwflow.design.free_space import FreeSpace
-from hwflow.errors import DesignCheckError, InputError
+from hwflow.errors import DesignCheckError
 from hwflow.masks.relief import reliefs
 from hwflow.nn.relief import ReliefNet
-from hwflow.verify.mask_files import read_mask_file
+from hwflow.verify.mask_files import Reading, read_mask_file, read_sheet
+
+DEPTH_TOLERANCE_UM = 1e-4
+"""A spreadsheet may save fewer decimals than were written."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,24 +31,19 @@ class MaskReadBack:
         return ReliefNet(self.free_space, min(oversample, finest), images)
 
 
-def read_back_masks(
-    folders: Iterable[Path], electronics: dict[str, Any], design: FreeSpace
-) -> MaskReadBack:
-    """Read masks.gds and the plate-N files in `folders`. `design` only says what to expect.
+def read_back_masks(paths: Iterable[Path], stack: FreeSpace, design: FreeSpace) -> MaskReadBack:
+    """Put the masks in `paths` into `stack`. `design` only says what to expect.
 
-    Raises DesignCheckError if a file is damaged or a plate or a pixel is wrong.
+    Raises DesignCheckError if a file is missing or damaged, or a plate or a pixel is wrong.
     """
     formats: dict[str, list[Path]] = {}
-    for folder in folders:
-        for path in [*folder.glob("masks.gds"), *sorted(folder.glob("plate-*.*"))]:
-            formats.setdefault(path.suffixes[0].lstrip("."), []).append(path)
-    if not formats:
-        raise InputError("There are no mask files to verify. Run hwflow export-masks first.")
-    heights_um = {kind: _heights(paths, design) for kind, paths in formats.items()}
+    for path in paths:
+        formats.setdefault(path.suffixes[0].lstrip("."), []).append(path)
+    heights_um = {kind: _heights(files, design) for kind, files in formats.items()}
     errors_um = {kind: abs(read - design.heights_um).max() for kind, read in heights_um.items()}
     worst = max(errors_um, key=errors_um.__getitem__)
     return MaskReadBack(
-        FreeSpace.from_files(electronics, heights_um[worst]),
+        stack.with_heights(heights_um[worst]),
         {"mask_formats": list(formats), "mask_height_error_um": float(errors_um[worst])},
     )
 
@@ -74,4 +72,21 @@ def _heights(paths: list[Path], design: FreeSpace) -> np.ndarray:
                 f"at row {row}, column {column} is {reading.heights_um[row, column]:.4f} µm, not "
                 f"{wanted_um[row, column]:.4f} µm. Export the masks again."
             )
+    if paths[0].suffix == ".gds":
+        _check_sheet(paths[0].with_suffix(".csv"), [reading for reading, _ in found])
     return np.array([reading.heights_um for reading, _ in found])
+
+
+def _check_sheet(path: Path, readings: list[Reading]) -> None:
+    """The maker goes by the sheet, so it must ask for the etches that gave these heights."""
+    listed = read_sheet(path)
+    drawn = sorted(etch for reading in readings for etch in reading.etches)
+    if len(listed) != len(drawn):
+        raise DesignCheckError(f"{path} lists {len(listed)} masks, and the GDS has {len(drawn)}.")
+    for asked, needed in zip(sorted(listed), drawn, strict=True):
+        is_as_deep = abs(asked.depth_um - needed.depth_um) <= DEPTH_TOLERANCE_UM
+        if not is_as_deep or asked._replace(depth_um=needed.depth_um) != needed:
+            raise DesignCheckError(
+                f"{path} asks for {asked}, and the GDS is drawn for {needed}. "
+                "Run hwflow export-gds again."
+            )

@@ -140,6 +140,45 @@ def test_klayout_sees_one_top_cell_no_break_and_the_reports_heaters(tmp_path):
     assert checked["readback_accuracy"] == pytest.approx(checked["design_accuracy"], abs=0.05)
 
 
+@pytest.fixture(scope="module")
+def masks(tmp_path_factory):
+    model, folder = (
+        {"kind": "diffractive", "optics": OPTICS | {"binning": 2}},
+        tmp_path_factory.mktemp("masks"),
+    )
+    steps = "quantize --levels 16", "export-gds", "export-masks"
+    return finished(folder, *steps, model=model, prune=None, compile=None)
+
+
+@pytest.fixture
+def mask_run(masks, tmp_path):
+    return shutil.copytree(masks, tmp_path / "run")
+
+
+def test_the_mask_files_checked_are_those_that_were_exported(mask_run):
+    (mask_run / "export-masks" / "plate-1.gcode").write_text("G1 X0")
+    assert hwflow("verify", mask_run)[0]["mask_formats"] == ["gds", "png"]
+    (mask_run / "export-gds" / "masks.gds").unlink()
+    assert "masks.gds is missing" in hwflow("verify", mask_run, code=3)[1]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda values: values["free_space"].pop("plate"), "damaged"),
+        (lambda values: values["free_space"]["weight"].pop(), "another network"),
+        (lambda values: values["free_space"]["optics"].update(spacing_um=900), "another network"),
+        (lambda values: values.update(format_version=2), "newer hwflow"),
+    ],
+)
+def test_altered_electronics_of_masks(mask_run, change, words):
+    path = mask_run / "export-masks" / "electronics.json"
+    values = json.loads(path.read_text())
+    change(values)
+    path.write_text(json.dumps(values))
+    assert words in hwflow("verify", mask_run, code=2)[1]
+
+
 def test_masks_alone_verify_and_draw_no_power(tmp_path):
     model = {"kind": "diffractive", "optics": OPTICS | {"binning": 2}}
     run = finished(tmp_path, "export-masks", model=model, prune=None, compile=None)

@@ -31,7 +31,8 @@ CASES = [
 def round_trip(made, folder, **settings):
     write = write_masks if "formats" in settings else write_mask_set
     write(made, MaskExport(**settings), folder)
-    return read_back_masks([folder], made.electronics(), made).free_space
+    paths = [*folder.glob("masks.gds"), *folder.glob("plate-*")]
+    return read_back_masks(paths, made, made).free_space
 
 
 @pytest.mark.parametrize("settings", CASES, ids=str)

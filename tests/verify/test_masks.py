@@ -1,3 +1,5 @@
+import shutil
+
 import gdstk
 import pytest
 from PIL import Image
@@ -17,6 +19,15 @@ def edit_gds(folder, change):
     library = gdstk.read_gds(folder / "masks.gds")
     change(library["PLATE_2_MASK_3"])
     library.write_gds(folder / "masks.gds")
+
+
+def edit_sheet(folder, old, new):
+    path = folder / "masks.csv"
+    path.write_text(path.read_text().replace(old, new, 1))
+
+
+def written_in(folder):
+    return [folder / "masks.gds", *sorted(folder.glob("plate-*"))]
 
 
 def resave(path, change, keep_note=True):
@@ -39,7 +50,14 @@ FAULTS = {
     ),
     r"\(4, 4\) pixels": lambda f: resave(f / "plate-1.png", lambda i: i.crop((0, 0, 4, 4))),
     "lost its note": lambda f: resave(f / "plate-2.png", Image.Image.copy, keep_note=False),
-    r"hold plates \[1\]": lambda f: (f / "plate-2.dxf").unlink(),
+    "plate-2.dxf is missing": lambda f: (f / "plate-2.dxf").unlink(),
+    r"hold plates \[1, 1\]": lambda f: shutil.copy(f / "plate-1.dxf", f / "plate-2.dxf"),
+    "in colour": lambda f: resave(f / "plate-1.png", lambda image: image.convert("RGB")),
+    "holds no cell": lambda f: gdstk.Library().write_gds(f / "masks.gds"),
+    "masks.csv asks for plate 1, layer 1, 0.9": lambda f: edit_sheet(f, ",0.5", ",0.9"),
+    "masks.csv asks for .* outside": lambda f: edit_sheet(f, "etched", "protected"),
+    "masks.csv asks for .* mirrored,": lambda f: edit_sheet(f, "relief's side", "substrate's back"),
+    "masks.csv is missing": lambda f: (f / "masks.csv").unlink(),
     "not closed": drop_a_triangle,
     "masks.gds cannot be read": lambda f: (f / "masks.gds").write_bytes(
         (f / "masks.gds").read_bytes()[:999]
@@ -55,12 +73,13 @@ def folder(tmp_path):
 
 
 def test_every_file_is_read(folder):
-    metrics = read_back_masks([folder], MADE.electronics(), MADE).metrics
+    metrics = read_back_masks(written_in(folder), MADE, MADE).metrics
     assert sorted(metrics["mask_formats"]) == ["dxf", "gds", "png", "stl"]
 
 
 @pytest.mark.parametrize("message", FAULTS)
 def test_a_planted_fault_is_caught_and_located(folder, message):
+    paths = written_in(folder)
     FAULTS[message](folder)
     with pytest.raises(DesignCheckError, match=message):
-        read_back_masks([folder], MADE.electronics(), MADE)
+        read_back_masks(paths, MADE, MADE)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hwflow.design.electronics import Electronics, read_electronics
-from hwflow.design.network import Design
 from hwflow.errors import DesignCheckError, InputError
 from hwflow.flow.context import Context
 from hwflow.verify.chip import MIN_FIDELITY, ChipReadBack, read_back_chip
@@ -22,6 +21,7 @@ NOTABLE_DROP = 0.01
 
 
 def run(context: Context) -> dict[str, Any]:
+    _refuse_a_failed_export(context)
     design, electronics = context.design, _electronics(context)
     chip, masks, failures = ChipReadBack([], []), None, []
     if design.layers:
@@ -47,6 +47,14 @@ def run(context: Context) -> dict[str, Any]:
     return metrics
 
 
+def _refuse_a_failed_export(context: Context) -> None:
+    """An export that stopped short of a whole layout has told why, and checking adds nothing."""
+    exported, folder = context.run.metrics().get("export-gds", {}), context.run.folder("export-gds")
+    last_table = folder / ("ports.csv" if exported.get("core_only") else "pads.csv")
+    if "failed" in exported and not last_table.is_file():
+        raise DesignCheckError(f"export-gds left no whole chip to verify. {exported['failed']}")
+
+
 def _electronics(context: Context) -> Electronics:
     design = context.design
     steps = ["export-gds"] if design.layers else ["export-masks", "export-gds"]
@@ -55,19 +63,9 @@ def _electronics(context: Context) -> Electronics:
     if path is None:
         raise InputError(f"There is no {paths[0]} to verify. Run hwflow {steps[0]} first.")
     electronics = read_electronics(path)
-    if not _fits(electronics, design):
+    if not electronics.fits(design):
         raise InputError(f"{path} is that of another network. Run hwflow {path.parent.name} again.")
     return electronics
-
-
-def _fits(electronics: Electronics, design: Design) -> bool:
-    def outline(held: Electronics | Design) -> tuple[Any, ...]:
-        given = held.features
-        features = given and (given.fft_side, given.offset.shape, given.scale.shape)
-        return held.classes, held.input_shape, features, held.free_space is None
-
-    shapes = tuple((len(circuit.outputs), len(circuit.inputs)) for circuit in design.circuits)
-    return outline(electronics) == outline(design) and electronics.shapes == shapes
 
 
 def _layout(context: Context) -> Path:
@@ -101,20 +99,19 @@ def _explain(faults: list[Fault], gds: Path, markers: Path) -> str:
 
 
 def _masks(context: Context, electronics: Electronics) -> "MaskReadBack | None":
-    design = context.design
-    if design.free_space is None:
+    design, run = context.design, context.run
+    if design.free_space is None or electronics.free_space is None:
         return None
-    if (
-        design.layers
-        and design.free_space.levels_rad is None
-        and not context.run.record("export-masks")
-    ):
+    names = run.metrics().get("export-masks", {}).get("files", [])
+    paths = [run.folder("export-masks") / name for name in names]
+    if "masks" in run.metrics().get("export-gds", {}):
+        paths.insert(0, run.folder("export-gds") / "masks.gds")
+    if not paths:
         log.warning("Only the chip is checked. For an accuracy, run hwflow export-masks first.")
         return None
     from hwflow.verify.masks import read_back_masks
 
-    folders = [context.run.folder(step) for step in ("export-gds", "export-masks")]
-    return read_back_masks(folders, electronics.free_space or {}, design.free_space)
+    return read_back_masks(paths, electronics.free_space, design.free_space)
 
 
 def _chip_metrics(chip: ChipReadBack) -> dict[str, Any]:
@@ -168,6 +165,7 @@ def _warn_of_a_drop(context: Context, metrics: dict[str, Any]) -> None:
         advice = ""
         if metrics.get("lossy_fidelity", 1) < MIN_FIDELITY:
             advice += " hwflow compile fits the meshes to the PDK's losses."
-        if context.design.free_space:
+        stack = context.design.free_space
+        if stack and stack.optics.oversample < context.flow.masks.readback_oversample:
             advice += " A higher quantize.oversample fits the masks to their flat pixels."
         log.warning("The files score %.1f points below the design.%s", 100 * drop, advice)
