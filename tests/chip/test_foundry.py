@@ -98,6 +98,12 @@ def test_a_cell_is_taken_by_name_with_its_children_from_beside_the_template(tmp_
     assert layout.has_cell("taper")
     assert read_back_chip(tmp_path / "chip.gds", design, pdk).faults == []
 
+    revised = read_layout(tmp_path / "cells.gds")
+    revised.cell("taper").shapes(revised.layer(1, 0)).insert(db.DBox(-8, 0.8, -7, 1.2))
+    revised.write(str(tmp_path / "cells.gds"))
+    faults = read_back_chip(tmp_path / "chip.gds", design, pdk).faults
+    assert {fault.message for fault in faults} == {"it is not the foundry's my_end"}
+
 
 @pytest.mark.parametrize(
     ("changes", "message"),

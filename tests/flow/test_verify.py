@@ -13,6 +13,11 @@ from tests.commands import hwflow, write_flow
 from tests.verify.chips import Chip, box_at, place_of
 
 OPTICS = {"size": 12, "layers": 1, "pitch_um": 8, "spacing_um": 1500, "binning": 4, "oversample": 2}
+MASKS_ALONE = {
+    "model": {"kind": "diffractive", "optics": OPTICS | {"binning": 2}},
+    "prune": None,
+    "compile": None,
+}
 
 
 def finished(folder, *steps, **sections):
@@ -142,12 +147,8 @@ def test_klayout_sees_one_top_cell_no_break_and_the_reports_heaters(tmp_path):
 
 @pytest.fixture(scope="module")
 def masks(tmp_path_factory):
-    model, folder = (
-        {"kind": "diffractive", "optics": OPTICS | {"binning": 2}},
-        tmp_path_factory.mktemp("masks"),
-    )
     steps = "quantize --levels 16", "export-gds", "export-masks"
-    return finished(folder, *steps, model=model, prune=None, compile=None)
+    return finished(tmp_path_factory.mktemp("masks"), *steps, **MASKS_ALONE)
 
 
 @pytest.fixture
@@ -180,8 +181,7 @@ def test_altered_electronics_of_masks(mask_run, change, words):
 
 
 def test_masks_alone_verify_and_draw_no_power(tmp_path):
-    model = {"kind": "diffractive", "optics": OPTICS | {"binning": 2}}
-    run = finished(tmp_path, "export-masks", model=model, prune=None, compile=None)
+    run = finished(tmp_path, "export-masks", **MASKS_ALONE)
     metrics, report = hwflow("verify", run)[0], hwflow("report-power", run)[0]
     assert metrics["readback_accuracy"] == pytest.approx(metrics["design_accuracy"], abs=0.05)
     assert metrics["design_accuracy"] > 0.5
