@@ -46,7 +46,8 @@ gratings: {pitch_um: 250, max_rows: 1, row_pitch_um: 500, pad_clearance_um: 300,
 # A half block is 5.5 mm wide.
 die: {max_width_mm: 11.47, max_height_mm: 4.9, margin_um: 50, fixed_size: true}
 
-losses: {guide_db_per_cm: 4, coupler_db: 0.3, crossing_db: 0.18, grating_db: 6}
+# Vlasov and McNab (Opt. Express 12, 1622) measured 0.013 dB in 90° of a tighter, 2 µm bend.
+losses: {guide_db_per_cm: 4, bend_db: 0.005, coupler_db: 0.3, crossing_db: 0.18, grating_db: 6}
 
 variation:
   coherence_length_mm: 4.17

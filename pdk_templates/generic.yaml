@@ -46,7 +46,8 @@ gratings: {pitch_um: 127, max_rows: 4, row_pitch_um: 127, pad_clearance_um: 200,
 
 die: {max_width_mm: 26, max_height_mm: 33, margin_um: 100}
 
-losses: {guide_db_per_cm: 2, coupler_db: 0.1, crossing_db: 0.043, grating_db: 4}
+# Vlasov and McNab (Opt. Express 12, 1622) measured 0.013 dB in 90° of a tighter, 2 µm bend.
+losses: {guide_db_per_cm: 2, bend_db: 0.005, coupler_db: 0.1, crossing_db: 0.043, grating_db: 4}
 
 variation:
   coherence_length_mm: 4.17

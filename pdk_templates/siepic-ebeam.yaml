@@ -51,7 +51,8 @@ gratings: {pitch_um: 127, max_rows: 1, row_pitch_um: 127, pad_clearance_um: 300,
 # One openEBL slot, which is too small for any wired mesh.
 die: {max_width_mm: 0.44, max_height_mm: 0.47, margin_um: 50}
 
-losses: {guide_db_per_cm: 3, coupler_db: 0.3, crossing_db: 0.18, grating_db: 6}
+# Vlasov and McNab (Opt. Express 12, 1622) measured 0.013 dB in 90° of a tighter, 2 µm bend.
+losses: {guide_db_per_cm: 3, bend_db: 0.005, coupler_db: 0.3, crossing_db: 0.18, grating_db: 6}
 
 variation:
   coherence_length_mm: 4.17

@@ -7,8 +7,9 @@ import numpy as np
 
 from hwflow.chip.die.drawing import draw_chip
 from hwflow.chip.die.floorplan import Floorplan, plan_chip
-from hwflow.chip.figures import Footprint, common_loss_db, measure
+from hwflow.chip.figures import Footprint, measure
 from hwflow.chip.gds import write_layout
+from hwflow.chip.losses import gain
 from hwflow.chip.netlist import write_netlist
 from hwflow.chip.preview import write_layer_properties
 from hwflow.chip.tables import write_heaters, write_pads, write_ports
@@ -51,12 +52,7 @@ def write_drive_files(design: Design, pdk: Pdk, folder: Path, core_only: bool = 
 
 
 def _write_drive(design: Design, plan: Floorplan, folder: Path) -> None:
-    losses = plan.kit.pdk.losses
-    layers = design.with_losses(losses.coupler_db, losses.crossing_db).layers
-    gains = [
-        layer.gain * 10 ** (common_loss_db(block) / 20)
-        for layer, block in zip(layers, plan.blocks, strict=True)
-    ]
+    gains = [gain(design, block) for block in plan.blocks]
     write_heaters(plan, folder / "heaters.csv")
     write_electronics(design, gains, folder / "electronics.json")
 

@@ -8,10 +8,9 @@ import numpy as np
 from hwflow.chip.die.floorplan import Floorplan, plan_chip
 from hwflow.chip.gds import NM_PER_MM, NM_PER_UM
 from hwflow.chip.layer.block import Block
+from hwflow.chip.losses import bend_loss_db, common_loss_db, worst_path_loss_db
 from hwflow.config.pdk import Pdk
-from hwflow.design.circuit import Circuit, Kind, loss_db
-
-NM_PER_CM = 10 * NM_PER_MM
+from hwflow.design.circuit import Circuit
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +22,9 @@ class LayerFootprint:
     core_area_mm2: float
     """The rectangle round its guides."""
     common_loss_db: float
-    """What every route loses, in guide and gratings."""
+    """What every route loses in guide and gratings, and a wire's mean loss in bends."""
     worst_path_loss_db: float
-    """That, and the couplers and crossings of the route that loses most."""
+    """All the losses of the route that loses most."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +76,9 @@ def measure(plan: Floorplan) -> Footprint:
     )
 
 
-def common_loss_db(block: Block) -> float:
-    losses, gratings = block.core.kit.pdk.losses, sum(bool(end.fibres) for end in block.ends)
-    guide_nm = block.path_nm if block.core.box.height else 0
-    return float(guide_nm / NM_PER_CM * losses.guide_db_per_cm + gratings * losses.grating_db)
-
-
 def _layer(block: Block) -> LayerFootprint:
-    core, circuit, common_db = block.core, block.core.circuit, common_loss_db(block)
+    core, circuit = block.core, block.core.circuit
+    mean_bends_db = float(bend_loss_db(block).sum()) / max(circuit.wires, 1)
     lengths_nm, room_nm = np.zeros(circuit.columns), 0.0
     for slot in core.slots[1:]:
         room_nm += slot.tile.path_nm
@@ -95,24 +89,6 @@ def _layer(block: Block) -> LayerFootprint:
         column_length_um=lengths_nm / NM_PER_UM,
         path_length_um=float(block.path_nm) / NM_PER_UM,
         core_area_mm2=core.box.width * core.box.height / NM_PER_MM**2,
-        common_loss_db=common_db,
-        worst_path_loss_db=common_db + _worst_device_loss_db(block),
+        common_loss_db=common_loss_db(block) + mean_bends_db,
+        worst_path_loss_db=worst_path_loss_db(block),
     )
-
-
-def _worst_device_loss_db(block: Block) -> float:
-    circuit, losses = block.core.circuit, block.core.kit.pdk.losses
-    own_db = loss_db(circuit.kind, losses.coupler_db, losses.crossing_db)
-    worst_db = np.full(circuit.wires + 1, -np.inf)
-    worst_db[circuit.inputs[circuit.inputs >= 0]] = 0
-    for members in (slot.members for slot in block.core.slots if len(slot.members)):
-        kind, upper = circuit.kind[members[0]], circuit.wire[members]
-        if kind == Kind.MZI:
-            either = np.maximum(worst_db[upper], worst_db[upper + 1])
-            worst_db[upper] = worst_db[upper + 1] = either + own_db[members]
-        elif kind == Kind.CROSSING:
-            swapped = worst_db[[upper + 1, upper]] + own_db[members]
-            worst_db[[upper, upper + 1]] = swapped
-        else:
-            worst_db[upper] += own_db[members]
-    return float(worst_db[circuit.outputs].max(initial=0))

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from hwflow.chip.die.floorplan import Floorplan
-from hwflow.chip.figures import common_loss_db
 from hwflow.chip.layer.block import Block
+from hwflow.chip.losses import bend_loss_db, common_loss_db
 from hwflow.design.circuit import Kind
 
 SDict = dict[tuple[str, str], complex]
+Ends = list[str | None]
+"""Outputs of instances, as `name,port`, or None where a wire is dark."""
 
 
 def _reciprocal(forward: SDict) -> SDict:
@@ -24,7 +26,7 @@ def _phasor(phase_rad: float, loss_db: float) -> complex:
 
 
 def guide(phase_rad: float = 0.0, loss_db: float = 0.0) -> SDict:
-    """A heater, a fixed delay, or the loss that all of a layer's routes share."""
+    """A heater, a fixed delay, a feed from a fibre, or bends."""
     return _reciprocal({("in0", "out0"): _phasor(phase_rad, loss_db)})
 
 
@@ -47,9 +49,7 @@ class _Netlist:
         self.connections: dict[str, str] = {}
         self.ports: dict[str, str] = {}
 
-    def add(
-        self, name: str, component: str, sources: list[str | None], **settings: float
-    ) -> list[str | None]:
+    def add(self, name: str, component: str, sources: Ends, **settings: float) -> Ends:
         """Join an instance's inputs to `sources` (None leaves one dark), and give its outputs."""
         self.instances[name] = {"component": component, "settings": settings}
         for number, source in enumerate(sources):
@@ -58,40 +58,65 @@ class _Netlist:
         return [f"{name},out{number}" for number in range(len(sources))]
 
 
+class _Layer:
+    """Adds a layer from west to east. A wire's loss in bends waits for its next guide or MZI."""
+
+    def __init__(self, netlist: _Netlist, block: Block) -> None:
+        self.netlist, self.block, self.losses = netlist, block, block.core.kit.pdk.losses
+        self.ends: Ends = [None] * block.core.circuit.wires
+        self.owed_db = np.zeros(len(self.ends))
+
+    def add(self) -> None:
+        circuit, bends_db = self.block.core.circuit, bend_loss_db(self.block)
+        names = circuit.names(self.block.layer)
+        self.owed_db += bends_db[0]
+        self._add_ports("IN", circuit.inputs, "in0")
+        elements = list(zip(names, circuit.wire.tolist(), circuit.phase_rad.tolist(), strict=True))
+        for members, bent_db in zip(circuit.by_column(), bends_db[1:], strict=True):
+            kind = Kind(circuit.kind[members[0]])
+            for member in members.tolist():
+                self._add_element(kind, *elements[member])
+            self.owed_db += bent_db
+        self._add_ports("OUT", circuit.outputs, "out0")
+
+    def _add_ports(self, tag: str, wires: np.ndarray, side: str) -> None:
+        half_db = common_loss_db(self.block) / 2
+        for number in np.flatnonzero(wires >= 0):
+            name, wire = f"L{self.block.layer}{tag}{number}", wires[number]
+            self.owed_db[wire] += half_db
+            self._add_guide(f"{name}_feed", wire)
+            self.netlist.ports[name] = f"{name}_feed,{side}"
+
+    def _add_element(self, kind: Kind, name: str, wire: int, phase_rad: float) -> None:
+        ends, owed_db, pair = self.ends, self.owed_db, slice(wire, wire + 2)
+        if kind == Kind.MZI:
+            for side in 0, 1:
+                if ends[wire + side] and owed_db[wire + side]:
+                    self._add_guide(f"{name}_bends{side}", wire + side)
+            ends[pair], owed_db[pair] = self._add_mzi(name, ends[pair], phase_rad), 0
+        elif kind == Kind.ATTENUATOR:
+            _, ends[wire] = self._add_mzi(name, [ends[wire], None], phase_rad)
+        elif kind == Kind.CROSSING:
+            settings = {"phase_rad": phase_rad, "loss_db": self.losses.crossing_db}
+            ends[pair] = self.netlist.add(name, "crossing", ends[pair], **settings)
+            owed_db[pair] = owed_db[wire + 1], owed_db[wire]
+        else:
+            self._add_guide(name, wire, phase_rad)
+
+    def _add_guide(self, name: str, wire: int, phase_rad: float = 0.0) -> None:
+        settings = {"phase_rad": phase_rad, "loss_db": float(self.owed_db[wire])}
+        [self.ends[wire]] = self.netlist.add(name, "guide", [self.ends[wire]], **settings)
+        self.owed_db[wire] = 0
+
+    def _add_mzi(self, name: str, sources: Ends, phase_rad: float) -> Ends:
+        add, coupler_db = self.netlist.add, self.losses.coupler_db
+        upper, lower = add(f"{name}_split", "coupler", sources, loss_db=coupler_db)
+        [upper] = add(name, "guide", [upper], phase_rad=phase_rad)
+        return add(f"{name}_join", "coupler", [upper, lower], loss_db=coupler_db)
+
+
 def write_netlist(plan: Floorplan, path: Path) -> None:
     netlist = _Netlist()
     for block in plan.blocks:
-        _add_layer(netlist, block)
+        _Layer(netlist, block).add()
     path.write_text(json.dumps(vars(netlist)) + "\n", encoding="utf-8")
-
-
-def _add_layer(netlist: _Netlist, block: Block) -> None:
-    circuit, losses = block.core.circuit, block.core.kit.pdk.losses
-    ends: list[str | None] = [None] * circuit.wires
-
-    def add_ports(tag: str, wires: np.ndarray, side: str) -> None:
-        for number in np.flatnonzero(wires >= 0):
-            name, wire = f"L{block.layer}{tag}{number}", wires[number]
-            half_db = common_loss_db(block) / 2
-            [ends[wire]] = netlist.add(f"{name}_feed", "guide", [ends[wire]], loss_db=half_db)
-            netlist.ports[name] = f"{name}_feed,{side}"
-
-    def add_mzi(name: str, sources: list[str | None], phase_rad: float) -> list[str | None]:
-        upper, lower = netlist.add(f"{name}_split", "coupler", sources, loss_db=losses.coupler_db)
-        [upper] = netlist.add(name, "guide", [upper], phase_rad=phase_rad)
-        return netlist.add(f"{name}_join", "coupler", [upper, lower], loss_db=losses.coupler_db)
-
-    add_ports("IN", circuit.inputs, "in0")
-    arrays = (array.tolist() for array in (circuit.kind, circuit.wire, circuit.phase_rad))
-    for name, kind, wire, phase_rad in zip(circuit.names(block.layer), *arrays, strict=True):
-        pair = slice(wire, wire + 2)
-        if kind == Kind.MZI:
-            ends[pair] = add_mzi(name, ends[pair], phase_rad)
-        elif kind == Kind.ATTENUATOR:
-            _, ends[wire] = add_mzi(name, [ends[wire], None], phase_rad)
-        elif kind == Kind.CROSSING:
-            settings = {"phase_rad": phase_rad, "loss_db": losses.crossing_db}
-            ends[pair] = netlist.add(name, "crossing", ends[pair], **settings)
-        else:
-            [ends[wire]] = netlist.add(name, "guide", [ends[wire]], phase_rad=phase_rad)
-    add_ports("OUT", circuit.outputs, "out0")

@@ -85,6 +85,11 @@ class Circuit:
     def has_heater(self) -> np.ndarray:
         return self.heater != Heater.ABSENT
 
+    def by_column(self) -> list[np.ndarray]:
+        """The elements of each column."""
+        starts = np.flatnonzero(np.diff(self.column, prepend=-1))
+        return np.split(np.arange(len(self)), starts)[1:]
+
     def power_mw(self, power_per_pi_mw: float) -> np.ndarray:
         """Static power of each element: Pπ·(phase mod 2π)/π, since a heater only adds phase."""
         return self.driven * np.mod(self.phase_rad, TWO_PI) * power_per_pi_mw / np.pi
@@ -97,16 +102,23 @@ class Circuit:
     def without_unpowered_heaters(self) -> "Circuit":
         return replace(self, heater=np.where(self.driven, self.heater, np.uint8(Heater.ABSENT)))
 
-    def matrix(self, coupler_db: float = 0.0, crossing_db: float = 0.0) -> np.ndarray:
-        """The complex (outputs, inputs) transfer matrix, in double precision."""
+    def matrix(
+        self, coupler_db: float = 0.0, crossing_db: float = 0.0, wire_db: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The complex (outputs, inputs) transfer matrix, in double precision.
+
+        `wire_db` is a further loss on each wire: ahead of the first column, then after each.
+        """
         # The spare last row absorbs the inputs without a port, then is the outputs' zero.
         field = np.zeros((self.wires + 1, len(self.inputs)), complex)
         field[self.inputs, np.arange(len(self.inputs))] = 1
         field[-1] = 0
         amplitude = 10 ** (-loss_db(self.kind, coupler_db, crossing_db) / 20)
-        for members in np.split(np.arange(len(self)), np.flatnonzero(np.diff(self.column)) + 1):
-            if len(members):
+        for place, members in enumerate([None, *self.by_column()]):
+            if members is not None:
                 _apply_column(field, self, members, amplitude[members[0]])
+            if wire_db is not None:
+                field[:-1] *= 10 ** (-wire_db[place, :, None] / 20)
         return field[self.outputs]
 
 

@@ -62,6 +62,7 @@ def test_a_network_pruned_to_nothing_or_one_heater_is_drawn(tmp_path, heaters):
     "changes",
     [
         {"waveguide": {"crossing_phase_rad": 0.7, "coupler_phase_rad": -2.5}},
+        {"losses": {"bend_db": 0.05}},
         {"gratings": {"max_rows": 1}, "pads": {"max_rows": 1, "inside_die": False}},
         {"pads": {"pitch_um": 400, "max_current_ma": 60}, "metal": {"max_current_ma_per_um": 0.7}},
         {"waveguide": {"pitch_um": 60, "bend_radius_um": 10}, "layers": {"grating_etch": [2, 6]}},
@@ -134,9 +135,10 @@ def test_gratings_are_on_the_fibre_pitch_and_clear_of_pads(chip):
     assert gratings.separation_check(pads, 200_000).is_empty()
 
 
-def test_sax_gives_the_designs_matrices_with_the_written_gains(chip):
+def test_sax_gives_the_designs_matrices_with_the_written_gains(chip, tmp_path):
     sax = pytest.importorskip("sax")
-    design, _, folder = chip
+    design, folder = chip[0], tmp_path
+    write_chip(design, edited_pdk(folder, losses={"bend_db": 0}), folder)
     netlist = json.loads((folder / "netlist.json").read_text())
     found, losses = sax.circuit(netlist, models=MODELS)[0](), GENERIC.losses
     gains = read_electronics(folder / "electronics.json").gains

@@ -1,4 +1,5 @@
 import pytest
+import yaml
 
 from hwflow.chip import footprint
 from hwflow.config.pdk import load_pdk
@@ -16,6 +17,13 @@ def test_every_source_names_a_value_and_the_rest_are_assumed(name):
     assert all(any(key.startswith(f"{source}.") for key in keys) for source in pdk.sources)
     assert "heater.sheet_ohm" in pdk.assumed_values()
     assert "waveguide.n_eff" not in pdk.assumed_values()
+
+
+def test_a_pdk_that_gives_no_bend_loss_assumes_none(tmp_path):
+    values = load_pdk("generic").model_dump(mode="json")
+    del values["losses"]["bend_db"]
+    (tmp_path / "pdk.yaml").write_text(yaml.safe_dump(values))
+    assert load_pdk(tmp_path / "pdk.yaml").assumed_values()["losses.bend_db"] == 0
 
 
 @pytest.mark.parametrize(

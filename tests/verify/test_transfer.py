@@ -9,7 +9,7 @@ from hwflow.chip import footprint
 from hwflow.design.clements import clements_mesh, svd_layer
 from hwflow.design.decomposition import decompose
 from hwflow.design.network import Design, MeshLayer
-from tests.chip.layouts import GENERIC, compiled, driven
+from tests.chip.layouts import GENERIC, compiled, driven, edited_pdk
 from tests.verify.chips import Chip
 
 
@@ -29,11 +29,23 @@ def test_a_fourier_transform_reads_back_as_one(tmp_path):
 
 
 def test_one_mzi_loses_two_gratings_two_couplers_and_its_guide(tmp_path):
-    chip = Chip(tmp_path, driven(clements_mesh(2)), GENERIC)
-    read, losses = assert_sound(chip).layers[0].transfer, GENERIC.losses
-    path_cm = footprint(chip.design.circuits, GENERIC).layers[0].path_length_um / 1e4
+    pdk = edited_pdk(tmp_path, losses={"bend_db": 0})
+    chip = Chip(tmp_path, driven(clements_mesh(2)), pdk)
+    read, losses = assert_sound(chip).layers[0].transfer, pdk.losses
+    path_cm = footprint(chip.design.circuits, pdk).layers[0].path_length_um / 1e4
     loss_db = 2 * losses.grating_db + 2 * losses.coupler_db + path_cm * losses.guide_db_per_cm
     assert read.lossy == pytest.approx(read.lossless * 10 ** (-loss_db / 20), rel=1e-5)
+
+
+def test_an_mzi_loses_what_its_eight_bends_of_60_degrees_do(tmp_path):
+    pdk = edited_pdk(tmp_path, losses={"bend_db": 0.3, "guide_db_per_cm": 0, "coupler_db": 0})
+    chip = Chip(tmp_path, driven(clements_mesh(2)), pdk, core_only=True)
+    read, planned = (
+        assert_sound(chip).layers[0].transfer,
+        footprint(chip.design.circuits, pdk, True),
+    )
+    assert read.lossy == pytest.approx(read.lossless * 10 ** (-1.6 / 20), rel=1e-3)
+    assert planned.worst_path_loss_db == pytest.approx(1.6, rel=1e-3)
 
 
 @pytest.mark.parametrize("layer", ["silicon", "metal"])
@@ -51,7 +63,8 @@ def test_sax_gets_the_polygons_matrix_from_the_netlist(tmp_path):
     sax = pytest.importorskip("sax")
     from hwflow.chip.netlist import MODELS
 
-    chip = Chip(tmp_path, compiled(svd_layer(5, 4), kept=0.5, seed=1), GENERIC)
+    pdk = edited_pdk(tmp_path, losses={"bend_db": 0.1})
+    chip = Chip(tmp_path, compiled(svd_layer(5, 4), kept=0.5, seed=1), pdk)
     ours = assert_sound(chip).layers[0].transfer.lossy
     circuit, _ = sax.circuit(json.loads((tmp_path / "netlist.json").read_text()), models=MODELS)
     s = circuit()

@@ -17,6 +17,8 @@ QUARTER = math.pi / 2
 SAGITTA_NM = 1.0
 """How far a chord may lie from its arc."""
 MATCH_NM = 0.02
+SHORTEST_CHORD_NM = 20
+"""Rounding leaves a shorter one no direction to speak of."""
 _ATTEMPTS = 60
 _BRACKET_NM = 10
 """More than chords and rounding ever change a guide's length."""
@@ -63,9 +65,13 @@ def ideal_length(moves: Moves) -> float:
     return sum(length for length, _ in moves)
 
 
-def ribbon(moves: Moves, width: int, heading: float = 0.0) -> np.ndarray:
-    """The outline, in whole nanometres, of a guide that starts at the origin."""
-    points, headings = [np.zeros(1, complex)], [np.array([heading])]
+def ideal_turn(moves: Moves) -> float:
+    return sum(abs(turn) for _, turn in moves)
+
+
+def ribbon(moves: Moves, width: int) -> np.ndarray:
+    """The outline, in whole nanometres, of a guide that leaves the origin eastward."""
+    points, headings = [np.zeros(1, complex)], [np.zeros(1)]
     for length, turn in moves:
         if length < -1e-6:
             raise ValueError("a guide does not fit its place")
@@ -89,6 +95,14 @@ def drawn_length(outline: np.ndarray, width: int) -> float:
     """Half the perimeter less the width. Rounding changes this only at second order."""
     edges = np.diff(outline, axis=0, append=outline[:1])
     return float(np.hypot(*edges.T).sum()) / 2 - width
+
+
+def drawn_turn(outline: np.ndarray) -> float:
+    """The angle through which a `ribbon` turns, left and right together."""
+    left, right = np.split(outline @ (1, 1j), 2)
+    chords = np.diff(left + right[::-1]) / 2
+    chords = chords[np.abs(chords) > SHORTEST_CHORD_NM]
+    return float(np.abs(np.angle(chords[1:] / chords[:-1])).sum())
 
 
 def matched(

@@ -41,8 +41,7 @@ class Kit:
         self.heater = self._heater()
         self.pad = centred(nm(pdk.pads.width_um), nm(pdk.pads.height_um))
 
-        # Four arcs of angle a are longer than their chord by 4R(a − sin a), or about 2R·a³/3.
-        self._steepest = 1.1 * (1.5 * TWO_PI * self.nm_per_rad / self.radius) ** (1 / 3)
+        self._steepest = 1.1 * float(self.delay_angle(np.array(TWO_PI)))
         self.delay_run = even(4 * self.radius * math.sin(min(self._steepest, 1.5)) + SLACK_NM)
         self._cells: dict[str, Cell] = {}
 
@@ -78,6 +77,10 @@ class Kit:
                 name, curves.matched(self._ripple, 0, self._steepest, length, self.width)
             )
         return self._cells[name]
+
+    def delay_angle(self, phase_rad: np.ndarray) -> np.ndarray:
+        """Roughly the angle a of a delay's four arcs, which add 4R(a − sin a) ≈ 2R·a³/3."""
+        return (1.5 * phase_rad * self.nm_per_rad / self.radius) ** (1 / 3)
 
     def heater_lead(self, neighbour: np.ndarray) -> int:
         """How far a heater must end before a guide that starts a pitch north and bends south."""

@@ -11,11 +11,22 @@ A tile's origin is where its upper wire enters; its lower wire, if it has one, i
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from gdstk import Cell
 
-from hwflow.chip.cells.curves import QUARTER, Moves, arc, dip, matched, s_bend, s_bend_run, straight
+from hwflow.chip.cells.curves import (
+    QUARTER,
+    Moves,
+    arc,
+    dip,
+    drawn_turn,
+    matched,
+    s_bend,
+    s_bend_run,
+    straight,
+)
 from hwflow.chip.cells.kit import SLACK_NM, Kit
 from hwflow.chip.gds import NM_PER_UM, even, place
 from hwflow.design.circuit import Kind
@@ -23,6 +34,19 @@ from hwflow.errors import InputError
 
 SLOPE = math.radians(60)
 GENTLE_SLOPE = math.radians(45)
+
+
+class Turns(NamedTuple):
+    """The radians through which a tile's routes bend. Unlike their lengths, these differ."""
+
+    idle: float = 0.0
+    upper: float = 0.0
+    """Of the route that leaves on an element's own wire."""
+    lower: float = 0.0
+    """Of the one that leaves on the next wire."""
+
+
+STRAIGHT = Turns()
 
 
 @dataclass(frozen=True)
@@ -37,6 +61,7 @@ class Tile:
     idle: Cell
     """What a wire with no element gets."""
     heater_x: int = 0
+    turns: Turns = STRAIGHT
     bypass: Cell | None = None
     """What the wire south of an attenuator gets."""
 
@@ -96,7 +121,8 @@ def _splitter(kit: Kit) -> Tile:
     extra_nm = kit.pdk.waveguide.coupler_phase_rad * kit.nm_per_rad
     path_nm = 2 * kit.length(down) + kit.coupler.run + extra_nm
     idle = _matched_dip(kit, "SPLITTER_IDLE", run, kit.coupler.run, SLOPE, path_nm)
-    return Tile(run, path_nm, cell, idle)
+    coupled = 2 * drawn_turn(down)
+    return Tile(run, path_nm, cell, idle, turns=Turns(drawn_turn(_outline(idle)), coupled, coupled))
 
 
 def _mzi(kit: Kit, splitter: Tile) -> Tile:
@@ -107,8 +133,8 @@ def _mzi(kit: Kit, splitter: Tile) -> Tile:
         place(idle, splitter.idle, x, 0)
     for parent, y in (cell, 0), (cell, -kit.pitch), (idle, 0):
         place(parent, kit.straight(arm), splitter.run, y)
-    run = 2 * splitter.run + arm
-    return Tile(run, 2 * splitter.path_nm + arm, cell, idle, run // 2)
+    run, turns = 2 * splitter.run + arm, Turns(*(2 * turn for turn in splitter.turns))
+    return Tile(run, 2 * splitter.path_nm + arm, cell, idle, run // 2, turns)
 
 
 def _crossing(kit: Kit) -> Tile:
@@ -131,7 +157,9 @@ def _crossing(kit: Kit) -> Tile:
     kit.add_guide(cell, falling, run - side, -half)
     kit.crossing.place(cell, side, -half)
     path_nm = 2 * (length + arm)
-    return Tile(run, path_nm, cell, _matched_dip(kit, "SWAP_IDLE", run, 2 * arm, QUARTER, path_nm))
+    idle = _matched_dip(kit, "SWAP_IDLE", run, 2 * arm, QUARTER, path_nm)
+    turns = Turns(drawn_turn(_outline(idle)), 2 * drawn_turn(rising), 2 * drawn_turn(falling))
+    return Tile(run, path_nm, cell, idle, turns=turns)
 
 
 def _attenuator(kit: Kit, mzi: Tile) -> Tile:
@@ -153,10 +181,17 @@ def _attenuator(kit: Kit, mzi: Tile) -> Tile:
         place(parent, inner, start, 0)
     kit.terminator.end_guide(cell, start, -pitch, east_end=False)
     kit.terminator.end_guide(cell, end, 0, east_end=True)
-    kit.add_guide(cell, matched(rise, GENTLE_SLOPE, QUARTER, closing_nm, kit.width), end, -pitch)
-    place(idle, _matched_dip(kit, "ATTENUATOR_DIP", stub + climb, 0, SLOPE, closing_nm), end, 0)
+    rising = matched(rise, GENTLE_SLOPE, QUARTER, closing_nm, kit.width)
+    dipping = _matched_dip(kit, "ATTENUATOR_DIP", stub + climb, 0, SLOPE, closing_nm)
+    kit.add_guide(cell, rising, end, -pitch)
+    place(idle, dipping, end, 0)
     kit.add_guide(bypass, away)
     place(bypass, mzi.idle, start, -pitch // 2)
     kit.add_guide(bypass, back, end, -pitch // 2)
     path_nm = start + mzi.path_nm + closing_nm
-    return Tile(end + stub + climb, path_nm, cell, idle, start + mzi.heater_x, bypass)
+    turns = Turns(
+        idle=mzi.turns.idle + drawn_turn(_outline(dipping)),
+        upper=mzi.turns.upper + drawn_turn(rising),
+        lower=mzi.turns.idle + drawn_turn(away) + drawn_turn(back),
+    )
+    return Tile(end + stub + climb, path_nm, cell, idle, start + mzi.heater_x, turns, bypass)

@@ -111,9 +111,8 @@ def _spacer(kit: Kit, x: int, run: int) -> Slot:
 
 def _groups(circuit: Circuit) -> list[np.ndarray]:
     """The circuit's columns, with those of attenuators split until their members fit."""
-    starts = np.searchsorted(circuit.column, np.arange(circuit.columns + 1)).tolist()
     groups = []
-    for members in map(np.arange, starts[:-1], starts[1:]):
+    for members in circuit.by_column():
         if circuit.kind[members[0]] != Kind.ATTENUATOR:
             groups.append(members)
             continue

@@ -14,7 +14,16 @@ from functools import cached_property
 import numpy as np
 from gdstk import Cell
 
-from hwflow.chip.cells.curves import QUARTER, Moves, arc, ideal_length, matched, s_bend, straight
+from hwflow.chip.cells.curves import (
+    QUARTER,
+    Moves,
+    arc,
+    ideal_length,
+    ideal_turn,
+    matched,
+    s_bend,
+    straight,
+)
 from hwflow.chip.cells.kit import SLACK_NM, Kit
 from hwflow.chip.gds import Box, nm
 from hwflow.chip.layer.channel import nearest_places
@@ -47,6 +56,16 @@ class FibreArray:
         return self.site_y[:-2] + 4 * self.kit.radius + self.wires * self.kit.pitch
 
     @cached_property
+    def jogs(self) -> list[Moves]:
+        radius = self.kit.radius
+        return [s_bend(2 * radius, rise, radius, QUARTER) for rise in self.rises.tolist()]
+
+    @cached_property
+    def turns(self) -> np.ndarray:
+        """The radians through which each guide bends, in its jog and its fold."""
+        return np.array([ideal_turn(jog) for jog in self.jogs]) + 2 * math.pi
+
+    @cached_property
     def jog_x(self) -> np.ndarray:
         """Where each jog starts. A wire waits for the one that it is moving towards."""
         turn = np.zeros(len(self.wires), int)
@@ -65,9 +84,8 @@ class FibreArray:
     @cached_property
     def _unfolded_nm(self) -> np.ndarray:
         """How far each guide would reach beyond the first row, in length, with no fold."""
-        radius = self.kit.radius
-        jogs = [ideal_length(s_bend(2 * radius, rise, radius, QUARTER)) for rise in self.rises]
-        return np.array(jogs) - 2 * radius + self._row_x[:-2]
+        jogs_nm = np.array([ideal_length(jog) for jog in self.jogs])
+        return jogs_nm - 2 * self.kit.radius + self._row_x[:-2]
 
     @cached_property
     def _row_x(self) -> np.ndarray:
@@ -131,7 +149,7 @@ def draw_fibres(array: FibreArray, name: str) -> Cell:
 
 def _feed(array: FibreArray, port: int) -> np.ndarray:
     radius, jog_x, end_x = array.kit.radius, array.jog_x[port], array.points[port, 0]
-    jog = straight(jog_x) + s_bend(2 * radius, array.rises[port], radius, QUARTER)
+    jog = straight(jog_x) + array.jogs[port]
 
     def shape(fold: float) -> Moves:
         out = straight(array.fold_x - jog_x - 2 * radius + fold) + arc(radius, -math.pi)

@@ -166,6 +166,8 @@ class Losses(Section):
 
     guide_db_per_cm: Decibels
     """Loss of a guide, straight or bent."""
+    bend_db: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """Loss of each 90° that a guide turns, beyond that of its length."""
     coupler_db: Decibels
     """Loss of a coupler, beyond that of a guide of its length."""
     crossing_db: Decibels

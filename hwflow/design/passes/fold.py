@@ -13,9 +13,7 @@ def fold(circuit: Circuit) -> Netlist:
     """
     line_on, gathered = np.arange(circuit.wires), np.zeros(circuit.wires)
     heated, elements = circuit.has_heater, []
-    for members in np.split(np.arange(len(circuit)), np.flatnonzero(np.diff(circuit.column)) + 1):
-        if not len(members):
-            continue
+    for members in circuit.by_column():
         kind = Kind(circuit.kind[members[0]])
         sides = np.arange(2 if kind in (Kind.MZI, Kind.CROSSING) else 1)
         for index in members[heated[members]].tolist():

@@ -103,6 +103,7 @@ def _steps(
     )
     loss_db = (
         length_nm / NM_PER_CM * losses.guide_db_per_cm
+        + routes.turn_rad[route] / (np.pi / 2) * losses.bend_db
         + routes.crossings[route] * losses.crossing_db
         + coupled * losses.coupler_db
         + np.sum(routes.role[[ports, far]] == Role.GRATING, axis=0) * losses.grating_db

@@ -37,8 +37,7 @@ class Walk:
         port, start_nm = np.full(circuit.wires, -1), np.zeros(circuit.wires)
         port[circuit.inputs[circuit.inputs >= 0]] = inputs[circuit.inputs >= 0]
         heated = np.full((2, len(circuit)), -1)
-        starts = np.flatnonzero(np.diff(circuit.column, prepend=-1))
-        for members in np.split(np.arange(len(circuit)), starts)[1:]:
+        for members in circuit.by_column():
             kind, wire = circuit.kind[members[0]], circuit.wire[members]
             pair = np.array([wire, wire + 1])
             if kind == Kind.PHASE:

@@ -24,6 +24,8 @@ BESIDE, ALONG, ACROSS = 1, 2, 3
 THROUGH = 1
 """XOR with a crossing's port gives the one opposite."""
 MAX_NARROWING_NM = 10
+MIN_EDGE_NM = 20
+"""The direction of a shorter edge is mostly rounding."""
 NECK_ANGLE_DEG = 60
 """Edges at more than this to each other are a ribbon's side and its end, not its two sides."""
 BROKEN, JOINED = Rule(Check.BREAK, "broken guide"), Rule(Check.BREAK, "joined guides")
@@ -44,6 +46,8 @@ class Routes:
     of_port: np.ndarray
     of_guide: np.ndarray
     length_nm: np.ndarray
+    turn_rad: np.ndarray
+    """How far each route bends, left and right together."""
     crossings: np.ndarray
     guides: Shapes
 
@@ -74,9 +78,18 @@ def trace(
     (west, _), (east, _), _, _ = pdk.devices.crossing.ports_nm
     length_nm = np.bincount(of_guide, own_nm[guides.outline], len(crossings))
     length_nm = length_nm + crossings * (east - west)
+    own_rad = np.array([_turn_rad(geometry) for geometry in guides.unplaced])
+    turn_rad = np.bincount(of_guide, own_rad[guides.outline], len(crossings))
     far = _far_ends(of_port, (role != Role.NONE) & (role != Role.CROSSING))
     _check_widths(guides[np.isin(of_guide, of_port)], width_nm, found)
-    return Routes(role, position, far, of_port, of_guide, length_nm, crossings, guides)
+    return Routes(role, position, far, of_port, of_guide, length_nm, turn_rad, crossings, guides)
+
+
+def _turn_rad(ribbon: shapely.Geometry) -> float:
+    """A ribbon's outline turns once along each of its sides, and by 2π at its four corners."""
+    edges = np.diff(shapely.get_coordinates(ribbon) @ (1, 1j))
+    edges = edges[np.abs(edges) >= MIN_EDGE_NM]
+    return max(np.abs(np.angle(edges / np.roll(edges, 1))).sum() / 2 - np.pi, 0)
 
 
 def _ports(devices: Devices, open_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,65 @@
+"""What light loses on its way through a layer, and the gain that makes up for it."""
+
+import numpy as np
+
+from hwflow.chip.cells.curves import QUARTER
+from hwflow.chip.gds import NM_PER_MM
+from hwflow.chip.layer.block import Block
+from hwflow.design.circuit import TWO_PI, Kind, loss_db
+from hwflow.design.network import Design
+
+NM_PER_CM = 10 * NM_PER_MM
+
+
+def common_loss_db(block: Block) -> float:
+    """What every route loses alike, in its length and its gratings."""
+    losses, gratings = block.core.kit.pdk.losses, sum(bool(end.fibres) for end in block.ends)
+    guide_nm = block.path_nm if block.core.box.height else 0
+    return float(guide_nm / NM_PER_CM * losses.guide_db_per_cm + gratings * losses.grating_db)
+
+
+def bend_loss_db(block: Block) -> np.ndarray:
+    """What bends take from the light on each wire, in the form that `Circuit.matrix` takes."""
+    kit, circuit = block.core.kit, block.core.circuit
+    turns = np.zeros((circuit.columns + 1, circuit.wires + 1))
+    for slot in (slot for slot in block.core.slots if len(slot.members)):
+        first, wire, tile = slot.members[0], circuit.wire[slot.members], slot.tile
+        own = np.full(circuit.wires + 1, tile.turns.idle)
+        if circuit.kind[first] == Kind.DELAY:
+            own[wire] = 4 * kit.delay_angle(circuit.phase_rad[slot.members] % TWO_PI)
+        elif circuit.kind[first] != Kind.PHASE:
+            own[wire], own[wire + 1] = tile.turns.upper, tile.turns.lower
+        turns[circuit.column[first] + 1] += own
+    for row, end in zip((0, -1), block.ends, strict=True):
+        if end.fibres:
+            turns[row, end.fibres.wires] += end.fibres.turns
+    return turns[:, :-1] * (kit.pdk.losses.bend_db / QUARTER)
+
+
+def worst_path_loss_db(block: Block) -> float:
+    """From fibre to fibre along the route that loses most."""
+    circuit, losses, bends_db = block.core.circuit, block.core.kit.pdk.losses, bend_loss_db(block)
+    own_db = loss_db(circuit.kind, losses.coupler_db, losses.crossing_db)
+    worst_db = np.where(np.isin(np.arange(circuit.wires), circuit.inputs), bends_db[0], -np.inf)
+    for members, bent_db in zip(circuit.by_column(), bends_db[1:], strict=True):
+        kind, upper = circuit.kind[members[0]], circuit.wire[members]
+        if kind == Kind.MZI:
+            either = np.maximum(worst_db[upper], worst_db[upper + 1])
+            worst_db[upper] = worst_db[upper + 1] = either + own_db[members]
+        elif kind == Kind.CROSSING:
+            worst_db[[upper, upper + 1]] = worst_db[[upper + 1, upper]] + own_db[members]
+        else:
+            worst_db[upper] += own_db[members]
+        worst_db += bent_db
+    ported = circuit.outputs[circuit.outputs >= 0]
+    return common_loss_db(block) + float(worst_db[ported].max(initial=0))
+
+
+def gain(design: Design, block: Block) -> float:
+    """The layer's gain, raised until its mean output power is the design's."""
+    layer, losses = design.layers[block.layer], block.core.kit.pdk.losses
+    fitted = np.linalg.norm(layer.circuit.matrix(design.coupler_db, design.crossing_db))
+    made = np.linalg.norm(
+        layer.circuit.matrix(losses.coupler_db, losses.crossing_db, bend_loss_db(block))
+    )
+    return layer.gain * float(fitted / made if made else 1) * 10 ** (common_loss_db(block) / 20)
