@@ -3,6 +3,7 @@
 Fields vary as exp(i(kz − ωt)), so a delay is a positive phase.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
@@ -12,16 +13,19 @@ import numpy as np
 Slabs = tuple[tuple[float, float], ...]
 """The uniform media that light crosses in turn, as (thickness_um, index)."""
 
-BLOCK_VALUES = 1 << 20
+BLOCK_ROWS = 64
 
 
 def transfer_function(
     frequency_squared: np.ndarray, wavelength_um: float, slabs: Slabs
 ) -> np.ndarray:
     """exp(iΣ k_z·d) for plane waves of transverse frequency f, given as f² in µm⁻²."""
+    thickness_um: dict[float, float] = defaultdict(float)
+    for slab_um, index in slabs:
+        thickness_um[index] += slab_um
     waves = sum(
-        thickness_um * np.sqrt((index / wavelength_um) ** 2 - frequency_squared + 0j)
-        for thickness_um, index in slabs
+        total_um * np.sqrt((index / wavelength_um) ** 2 - frequency_squared + 0j)
+        for index, total_um in thickness_um.items()
     )
     return np.exp(2j * np.pi * waves)
 
@@ -34,11 +38,15 @@ def kernel(lags: int, wavelength_um: float, pitch_um: float, slabs: Slabs) -> np
     nodes, weights = _contour(lags)
     cosines = 2 * weights * np.cos(2 * np.pi * np.outer(np.arange(lags), nodes))
     squares = (nodes / pitch_um) ** 2
-    half_done = [
-        transfer_function(block[:, None] + squares, wavelength_um, slabs) @ cosines.T
-        for block in np.array_split(squares, 1 + len(nodes) ** 2 // BLOCK_VALUES)
-    ]
-    return cosines @ np.concatenate(half_done)
+    # H is symmetric, so the blocks below its diagonal and half of those on it give half the sum.
+    half = np.empty((len(nodes), lags), complex)
+    for start in range(0, len(nodes), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        block = transfer_function(squares[rows, None] + squares[: rows.stop], wavelength_um, slabs)
+        block[:, start:] /= 2
+        half[rows] = block @ cosines[:, : rows.stop].T
+    lower = cosines @ half
+    return lower + lower.T
 
 
 def padded_length(length: int) -> int:
