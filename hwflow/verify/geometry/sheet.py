@@ -5,11 +5,12 @@ A slanted edge becomes a staircase.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array, csr_array, diags_array
-from scipy.sparse.csgraph import dijkstra, laplacian
+from scipy.sparse import coo_array, csc_array
+from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import spsolve
 from scipy.spatial import KDTree
 
@@ -19,9 +20,24 @@ _LEAK_SIEMENS = 1e-9
 """Ties down any cell that a staircase has cut off."""
 
 
+class _Cover(NamedTuple):
+    """Cell `cell[k]` holds the share `share[k]` of the metal in box `box[k]`."""
+
+    box: np.ndarray
+    cell: np.ndarray
+    share: np.ndarray
+    boxes: int
+
+    def spread(self, by_box: np.ndarray, cells: int) -> np.ndarray:
+        return np.bincount(self.cell, self.share * by_box[self.box], cells)
+
+    def mean(self, by_cell: np.ndarray) -> np.ndarray:
+        return np.bincount(self.box, self.share * by_cell[self.cell], self.boxes)
+
+
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """The middles of the cells, and the links between neighbours."""
+    """The middles of the cells, from west to east, and the links between neighbours."""
 
     points: np.ndarray
     area: np.ndarray
@@ -32,11 +48,17 @@ class Sheet:
     def nearest(self, points: np.ndarray) -> np.ndarray:
         return KDTree(self.points).query(points)[1]
 
-    def under(self, boxes: np.ndarray) -> csr_array:
-        """The share of each box's metal that each cell holds."""
-        box, cell = shapely.STRtree(shapely.points(self.points)).query(shapely.box(*boxes.T))
-        shares = self.area[cell] / np.bincount(box, self.area[cell])[box]
-        return csr_array((shares, (box, cell)), shape=(len(boxes), len(self.points)))
+    def under(self, boxes: np.ndarray) -> _Cover:
+        """The cells in each box, given as (left, bottom, right, top)."""
+        starts, stops = np.searchsorted(self.points[:, 0], boxes[:, ::2].T)
+        cells = [
+            start + np.flatnonzero(np.abs(2 * self.points[start:stop, 1] - low - high) < high - low)
+            for start, stop, (low, high) in zip(starts, stops, boxes[:, 1::2], strict=True)
+        ]
+        box = np.repeat(np.arange(len(boxes)), [len(each) for each in cells])
+        cell = np.concatenate(cells)
+        share = self.area[cell] / np.bincount(box, self.area[cell])[box]
+        return _Cover(box, cell, share, len(boxes))
 
     def graph(self, weights: np.ndarray) -> coo_array:
         return coo_array((weights, tuple(self.links)), shape=(len(self.points),) * 2)
@@ -56,10 +78,13 @@ def drops_v(
     # Without a thin cell on each side of its edge, a trace would seem to run on into its pad.
     sheet = _grid(net, np.vstack([corners - RIM_NM, corners, corners + RIM_NM]))
     fed, bonded = sheet.under(feeds), sheet.under(pads)
-    metal = laplacian(sheet.graph(sheet.width_nm / sheet.length_nm / sheet_ohm), symmetrized=True)
-    bonds = diags_array(bonded.sum(axis=0) / bond_ohm + _LEAK_SIEMENS)
-    voltage = spsolve((metal + bonds).tocsc(), currents_a @ fed)
-    return fed @ voltage, bonded @ voltage
+    count, siemens = len(sheet.points), np.tile(sheet.width_nm / sheet.length_nm / sheet_ohm, 2)
+    near, far, own = sheet.links.ravel(), sheet.links[::-1].ravel(), np.arange(count)
+    bonds = bonded.spread(np.full(len(pads), 1 / bond_ohm), count) + _LEAK_SIEMENS
+    entries = np.append(-siemens, np.bincount(near, siemens, count) + bonds)
+    network = csc_array((entries, (np.append(near, own), np.append(far, own))), (count, count))
+    voltage = spsolve(network, fed.spread(currents_a, count))
+    return fed.mean(voltage), bonded.mean(voltage)
 
 
 def fork(
@@ -96,12 +121,9 @@ def _grid(net: shapely.Geometry, more_corners: np.ndarray) -> Sheet:
 def _corners(net: shapely.Geometry) -> np.ndarray:
     rings = map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(net)))
     edges = np.vstack([np.stack([ring[:-1], ring[1:]], axis=1) for ring in rings])
-    slanted = shapely.multilinestrings(
-        shapely.linestrings(edges[np.all(edges[:, 0] != edges[:, 1], axis=1)])
-    )
-    stairs = (
-        shapely.segmentize(slanted, max(STAIR_NM, shapely.length(slanted) / MAX_STAIRS))
-        if slanted
-        else None
-    )
+    slanted = edges[np.all(edges[:, 0] != edges[:, 1], axis=1)]
+    if not len(slanted):
+        return edges[:, 0]
+    lines = shapely.multilinestrings(shapely.linestrings(slanted))
+    stairs = shapely.segmentize(lines, max(STAIR_NM, lines.length / MAX_STAIRS))
     return np.vstack([edges[:, 0], shapely.get_coordinates(stairs)])

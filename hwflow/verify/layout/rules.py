@@ -86,9 +86,11 @@ def _violations(
     width_nm, space_nm = (to_nm(limit) - slack_nm for limit in limits_um)
     window = db.Region(own.bbox().enlarged(2 * max(width_nm, space_nm)))
     merged = (own + others.region()) & window
+    # KLayout's space check is these two together, and takes ten times as long on curves.
+    notches = merged.notch_check(space_nm, ignore_angle=ANGLE_LIMIT_DEG)
     checks = {
         "width": merged.width_check(width_nm, ignore_angle=ANGLE_LIMIT_DEG),
-        "space": merged.space_check(space_nm, ignore_angle=ANGLE_LIMIT_DEG),
+        "space": notches + merged.isolated_check(space_nm, ignore_angle=ANGLE_LIMIT_DEG),
     }
     spots = {
         measure: pairs.polygons(1).interacting(own)
