@@ -1,18 +1,20 @@
 """Search the settings that the OD²NN paper leaves out, on validation data, for its three recipes.
 
-python experiments/od2nn_search.py od2nn-cifar10 [a.b=value ...]
+python experiments/od2nn_search.py od2nn-cifar10 [a.b=value ...] [--epochs 8] [--samples N]
 
 One setting at a time is tried at every value of its ladder, and the best is kept. Each recipe
 starts from the one before. The last lines are the commands that train the three in full.
 """
 
-import sys
+import argparse
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
+
 from hwflow.config.flow import load_flow
 from hwflow.config.process import load_process
-from hwflow.data import load_dataset
+from hwflow.data import Split, load_dataset
 from hwflow.data.cache import cache_folder
 from hwflow.training.loop import Recipe, fit
 from hwflow.training.start import initial_design
@@ -22,7 +24,6 @@ from hwflow.training.teacher import teach
 Settings = dict[str, str | float]
 """Keys under `train`."""
 
-EPOCHS = 8
 ELECTRONICS = ("electronics_learning_rate", (0.003, 0.01, 0.03, 0.1, 0.3))
 TEMPERATURE = ("distill.temperature", (1, 2, 4, 8, 16))
 ALPHA = ("distill.alpha", (0, 0.5, 0.9))
@@ -47,19 +48,23 @@ def as_overrides(settings: Settings) -> tuple[str, ...]:
     return tuple(f"train.{key}={value}" for key, value in sorted(settings.items()))
 
 
-def main(name: str, *overrides: str) -> None:
+def main(name: str, overrides: list[str], epochs: int, samples: int | None) -> None:
     flow = load_flow(name, overrides)
     dataset = load_dataset(flow.data)
     design = initial_design(flow.model, load_process(flow.process), dataset, flow.seed)
     task = Task(dataset, flow.train, flow.seed, choose_device(flow.device))
     assert flow.train.distill, "The flow must describe a teacher."
     teacher = teach(task, flow.train.distill, [cache_folder()])[1]
-    task.teacher_logits = teacher["logits"].to(task.device)
+    some = np.sort(np.random.default_rng(0).permutation(len(dataset.train))[:samples])
+    task.teacher_logits = teacher["logits"][some].to(task.device)
+    task.dataset = replace(
+        dataset, train=Split(dataset.train.samples[some], dataset.train.labels[some])
+    )
 
     @cache
     def accuracy(*changes: str) -> float:
         train = load_flow(name, [*overrides, *changes]).train
-        recipe = Recipe(EPOCHS, train.learning_rate, train.l1, train.optimizer == "beta-lasso")
+        recipe = Recipe(epochs, train.learning_rate, train.l1, train.optimizer == "beta-lasso")
         trial = replace(task, settings=train, fits=iter([0]))
         return fit(trial.network(design), trial, recipe, "trial").validation_accuracy
 
@@ -78,4 +83,9 @@ def main(name: str, *overrides: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", metavar="FLOW")
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("--epochs", type=int, default=8, help="of each trial")
+    parser.add_argument("--samples", type=int, help="of the training set, for each trial")
+    main(**vars(parser.parse_args()))
