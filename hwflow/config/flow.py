@@ -1,5 +1,6 @@
 """The schema of a flow, and how one is read and changed from the command line."""
 
+import logging
 import math
 from collections.abc import Iterable
 from pathlib import Path
@@ -134,6 +135,11 @@ def load_flow(name_or_path: str | Path, overrides: Iterable[str] = ()) -> Flow:
 
     A relative path is relative to the file that holds it; in an override, to the working directory.
     """
+    is_bundled = str(name_or_path) in bundled("flows")
+    if not is_bundled and (kept := Path(name_or_path, "flow.yaml")).is_file():
+        raise InputError(
+            f"{name_or_path} is a run, not a flow. To go on with it, give {kept} -o {name_or_path}."
+        )
     path = locate(name_or_path, "flows")
     values = {"name": path.stem} | read_yaml(path)
     for key in _PATH_KEYS:
@@ -158,6 +164,10 @@ def make_flow(values: dict[str, Any], overrides: Iterable[str], origin: str) -> 
 def _anchored(key: str, written: str, folder: Path) -> str:
     names = NAMED_DATASETS if key == "data.source" else bundled("pdk_templates")
     path = folder / expand_home(written)
+    if key == "data.source" and written in names and path.exists():
+        logging.getLogger(__name__).warning(
+            f"data.source: '{written}' is a dataset's name. For your own {path}, write ./{written}"
+        )
     is_mistyped_name = written == path.stem and not path.exists()
     return written if written in names or is_mistyped_name else str(path.resolve())
 

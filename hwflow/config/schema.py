@@ -5,8 +5,15 @@ from difflib import get_close_matches
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+from pydantic_core import to_jsonable_python
 
 from hwflow.errors import InputError
+
+_PLAINER = {
+    "tuple_type": "must be a list in square brackets, even of one item",
+    "model_type": "must be a section of 'key: value' lines, or {} for its defaults",
+}
+"""Pydantic's own messages for these name Python's types."""
 
 
 class Section(BaseModel):
@@ -79,6 +86,16 @@ def section_type(annotation: Any) -> type[Section] | None:
     return next(filter(None, map(section_type, get_args(annotation))), None)
 
 
+def is_default(schema: type[Section] | None, key: str, value: Any) -> bool:
+    """Whether `value`, as JSON holds it, is what a dotted key has when no file sets it."""
+    name, _, rest = key.partition(".")
+    if schema is None or (field := schema.model_fields.get(name)) is None:
+        return False
+    if rest:
+        return is_default(section_type(field.annotation), rest, value)
+    return not field.is_required() and to_jsonable_python(field.default) == value
+
+
 def _explain(schema: type[Section], problem: Mapping[str, Any]) -> str:
     path = [str(part) for part in problem["loc"]]
     key, given = ".".join(path) or "(top level)", problem["input"]
@@ -90,5 +107,5 @@ def _explain(schema: type[Section], problem: Mapping[str, Any]) -> str:
     if problem["type"] == "literal_error":
         choices = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return f"{key}: {given!r} is not allowed. {did_you_mean(str(given), choices)}"
-    message = problem["msg"].removeprefix("Value error, ")
+    message = _PLAINER.get(problem["type"], problem["msg"].removeprefix("Value error, "))
     return f"{key}: {message}" + ("" if isinstance(given, dict | list) else f" (got {given!r})")

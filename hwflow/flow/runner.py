@@ -16,6 +16,7 @@ from hwflow.flow.cluster import call_followers
 from hwflow.flow.context import Context, Inputs
 from hwflow.flow.directory import Record, Run, digest, file_digest
 from hwflow.flow.staleness import (
+    outdated_by_templates,
     refuse_changes_to_earlier_steps,
     retire,
     retire_stale,
@@ -56,11 +57,16 @@ def run_flow(
                 retire(inputs, step.name, "the flow does not ask for it")
             elif step.name in (["train"] if train_only else steps):
                 _bring_up_to_date(inputs, step.name)
+        log.info("The results are in %s", inputs.run.path)
         return inputs.run.metrics()
 
 
-def run_step(run: str | Path, step: str, overrides: Iterable[str] = (), **files: Path) -> Metrics:
+def run_step(
+    run: str | Path, step: str, overrides: Iterable[str] = (), **files: str | Path
+) -> Metrics:
     """Run one step on the latest design in `run`, and return its metrics."""
+    if step in ("train", "import"):
+        raise InputError(f"{step} starts a run. Call run_flow or import_file.")
     if step not in STEPS:
         raise InputError(f"There is no step '{step}'. {did_you_mean(step, list(STEPS))}")
     directory = Run(run)
@@ -71,14 +77,14 @@ def run_step(run: str | Path, step: str, overrides: Iterable[str] = (), **files:
     _check(inputs)
     with directory.locked():
         directory.design_step(step)
-        if step == "report-power" and flow.pdk != stored.pdk:
-            log.info("report-power: not recorded, as the run's own PDK is %s", stored.pdk)
+        if step == "report-power" and (reason := _other_pdk(inputs, stored)):
+            log.info("report-power: not recorded, as %s", reason)
             with TemporaryDirectory() as scratch:
                 return STEPS[step].run(Context(inputs, step, Path(scratch), Path(scratch)))
         refuse_changes_to_earlier_steps(inputs, step, stored)
         retire_stale(inputs, directory.digests())
         if not STEPS[step].makes_design:
-            return _execute(inputs, step, **files)
+            return _execute(inputs, step, **{key: Path(file) for key, file in files.items()})
         metrics = _bring_up_to_date(inputs, step)
         if step != "compile" and flow.compile:
             _bring_up_to_date(inputs, "compile")
@@ -100,8 +106,15 @@ def import_file(file: str | Path, run: str | Path, overrides: Iterable[str] = ()
         return _execute(inputs, "import", file=Path(file))
 
 
+def _other_pdk(inputs: Inputs, stored: Flow) -> str:
+    """How the PDK in use differs from the one that the run's files were drawn in, if it does."""
+    if inputs.flow.pdk != stored.pdk:
+        return f"the run's own PDK is {stored.pdk}"
+    return "".join(outdated_by_templates(inputs, ["export-gds"]))
+
+
 def _check(inputs: Inputs) -> None:
-    """Find what is wrong with the templates, all at once, before any work starts."""
+    """Find what is wrong with the templates and paths before any work starts."""
     problems = []
     for key in ("pdk", "process"):
         try:
@@ -110,6 +123,12 @@ def _check(inputs: Inputs) -> None:
             problems.append(f"{key}: {error}")
     if problems:
         raise InputError("\n".join(problems))
+    source = Path(inputs.flow.data.source)
+    if source.is_absolute() and inputs.run.path.resolve().is_relative_to(source):
+        raise InputError(
+            f"{inputs.run.path} lies inside data.source, where its pictures would be taken for a "
+            "class. Pick another place with -o."
+        )
     if inputs.flow.model.has_masks:
         check_makeable(inputs.flow.model.optics, inputs.flow.quantize, inputs.process)
 

@@ -1,11 +1,12 @@
 """Whether a step's results still follow from the flow and from the results before them."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from hwflow.config.flow import FILE_KEYS, Flow
-from hwflow.config.schema import flatten
+from hwflow.config.schema import flatten, is_default
 from hwflow.errors import InputError
 from hwflow.flow.catalogue import STEPS, TUNING, before
 from hwflow.flow.context import Inputs
@@ -13,6 +14,7 @@ from hwflow.flow.directory import Record, file_digest
 
 log = logging.getLogger(__name__)
 _MOST_CHANGES_TOLD = 3
+_LABELS = ("pdk.name", "pdk.sources", "process.name", "process.sources")
 
 
 def settings_of(inputs: Inputs, step: str) -> dict[str, Any]:
@@ -40,7 +42,7 @@ def settings_of(inputs: Inputs, step: str) -> dict[str, Any]:
 def why_run_again(inputs: Inputs, step: str, record: Record) -> str | None:
     """The reason that `step` cannot be skipped, if there is one."""
     digests = inputs.run.digests()
-    if reason := _changed_settings(inputs, step, record) or _changed_inputs(step, record, digests):
+    if reason := _told(_changes(inputs, step, record)) or _changed_inputs(step, record, digests):
         return reason
     if record.data and record.data != inputs.dataset.fingerprint:
         return "the data changed"
@@ -57,7 +59,7 @@ def retire_stale(inputs: Inputs, digests: dict[str, str], after: str | None = No
         if (record := inputs.run.record(step)) and (is_later or after is None):
             reason = _changed_inputs(step, record, digests)
             if is_later and not reason:
-                reason = _changed_settings(inputs, step, record)
+                reason = _told(_changes(inputs, step, record))
             if reason:
                 stale[step] = reason
                 digests = {name: value for name, value in digests.items() if name != step}
@@ -79,24 +81,58 @@ def refuse_changes_to_earlier_steps(inputs: Inputs, step: str, stored: Flow) -> 
     shared = ("pdk.", "process.", *TUNING)
     overridden = tuple(_differences(old, new))
     for earlier in before(step):
-        if earlier.makes_design and (record := inputs.run.record(earlier.name)):
-            for key in _differences(record.settings, settings_of(inputs, earlier.name)):
-                if key not in own and (key.startswith(overridden) or not key.startswith(shared)):
+        if record := inputs.run.record(earlier.name):
+            for key, (was, _) in _changes(inputs, earlier.name, record).items():
+                must_hold = earlier.makes_design and not key.startswith(shared)
+                if key not in own and (must_hold or key.startswith(overridden)):
                     raise InputError(
-                        f"{key} belongs to {earlier.name}, which ran with "
-                        f"{record.settings.get(key)}. Use hwflow run to redo the steps from there."
+                        f"{key} belongs to {earlier.name}, which ran with {was}. "
+                        f"Give it to hwflow {earlier.name} or to hwflow run."
                     )
+
+
+def outdated_by_templates(inputs: Inputs, steps: Iterable[str]) -> list[str]:
+    """A sentence for each of `steps` whose results are those of another PDK or process."""
+    told = []
+    for step in steps:
+        if record := inputs.run.record(step):
+            # Only the steps that train draw the PDK's errors.
+            unread = _LABELS if STEPS[step].trains else (*_LABELS, "pdk.variation.")
+            if changes := {
+                key: change
+                for key, change in _changes(inputs, step, record).items()
+                if key.startswith(("pdk.", "process.")) and not key.startswith(unread)
+            }:
+                told.append(f"{step} ran before {_told(changes)}")
+    return told
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     return [key for key in new | old if old.get(key) != new.get(key)]
 
 
-def _changed_settings(inputs: Inputs, step: str, record: Record) -> str:
+def _changes(inputs: Inputs, step: str, record: Record) -> dict[str, tuple[Any, Any]]:
+    """The recorded and the present value of each setting that differs."""
     old, new = record.settings, settings_of(inputs, step)
-    told = [
-        f"{key} changed from {old.get(key)} to {new.get(key)}" for key in _differences(old, new)
-    ]
+    return {
+        key: (old.get(key), new.get(key))
+        for key in _differences(old, new)
+        if not _is_new_to_hwflow(inputs, key, new.get(key), old)
+    }
+
+
+def _is_new_to_hwflow(inputs: Inputs, key: str, value: Any, recorded: dict[str, Any]) -> bool:
+    """A setting that an upgrade added must not, at its default, cost a run its results."""
+    if any(f"{key}.".startswith(f"{known}.") for known in recorded):
+        return False
+    section, _, rest = key.partition(".")
+    if section in ("pdk", "process"):
+        return is_default(type(getattr(inputs, section)), rest, value)
+    return is_default(Flow, key, value)
+
+
+def _told(changes: dict[str, tuple[Any, Any]]) -> str:
+    told = [f"{key} changed from {old} to {new}" for key, (old, new) in changes.items()]
     more = len(told) - _MOST_CHANGES_TOLD
     return ", ".join(told[:_MOST_CHANGES_TOLD]) + (f" and {more} more changed" if more > 0 else "")
 

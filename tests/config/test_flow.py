@@ -53,6 +53,8 @@ def test_yaml_as_people_write_it(written, encoding):
         ("name: ../elsewhere", "name"),
         ("train: {learning_rate: .nan}", "finite"),
         ("train: {epochs: yes}", "epochs"),
+        ("model: {mesh: {hidden: 32}}", "hidden: must be a list in square brackets"),
+        ("train:", "train: must be a section"),
         ("quantize: {}", "nothing to quantize"),
         ("prune: {budget: {accuracy: 0.9, heaters: 5}}", "accuracy stands alone"),
     ],
@@ -104,3 +106,11 @@ def test_a_commented_copy_means_the_same(name, tmp_path):
 def test_the_reference_page_is_current():
     page = Path(__file__).parents[2] / "docs" / "settings.md"
     assert page.read_text("utf-8") == reference.page()
+
+
+def test_a_folder_that_a_datasets_name_hides_is_pointed_out(written, tmp_path, caplog):
+    (tmp_path / "digits").mkdir()
+    assert Path(load_flow(written("data: {source: ./digits}")).data.source) == tmp_path / "digits"
+    assert not caplog.text
+    assert load_flow(written("data: {source: digits}")).data.source == "digits"
+    assert "write ./digits" in caplog.text

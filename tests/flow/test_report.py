@@ -82,6 +82,7 @@ def test_the_headlines_are_the_steps_own_figures(cascade):
     assert accuracy == pytest.approx(metrics["verify"]["readback_accuracy"], abs=1e-4)
     assert int(page.after("Heaters")) == metrics["export-gds"]["heaters"]
     assert page.after("Checks") == "passed"
+    assert any("data.npz" in text and "class scores 33." in text for text in page.texts)
     assert set(metrics["report-power"]["assumed"]) <= set(page.texts)
 
 

@@ -5,7 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
-from hwflow.flow import context
+from hwflow.errors import InputError
+from hwflow.flow import context, run_step
 from hwflow.flow.directory import Run
 from tests.commands import hwflow, write_flow
 
@@ -149,6 +150,8 @@ def test_refusals_leave_the_run_as_it_was(copy, tmp_path):
         (["train", "quickstart", "-o", run, "--set", "data.source=~nobody-here/x"], "nobody-here"),
         (["export-gds", run, "--pdk", "generc"], "Did you mean 'generic'"),
         (["train", "quickstart", "-o", tmp_path], "holds other files"),
+        (["report", run, "--set", "export.oasis=true"], "export.oasis belongs to export-gds"),
+        (["run", run], f"give {run / 'flow.yaml'} -o {run}"),
         (["verify", tmp_path], "is not a run"),
     ]:
         assert message in hwflow(*arguments, code=2)[0]["error"]
@@ -181,3 +184,46 @@ def test_a_full_disk_or_ctrl_c_leaves_earlier_results_whole(
     monkeypatch.setattr(context, "save_design", fail)
     assert message in hwflow("run", flow, "-o", run, "--set", "train.epochs=1", code=code)[1]
     assert snapshot(run).items() >= before.items()
+
+
+def test_a_pdk_edited_after_export_never_passes_for_that_of_the_files(copy, tmp_path):
+    flow, run = copy
+    pdk, page = tmp_path / "pdk.yaml", run / "report" / "report.html"
+    hwflow("init", "generic", pdk)
+    own = hwflow("run", flow, "-o", run, "--set", f"pdk={pdk}")[0]["report-power"]
+    pdk.write_text(pdk.read_text().replace("dac_bits: 12", "dac_bits: 14"))
+    assert "Warning" not in hwflow("report", run)[1]
+    pdk.write_text(pdk.read_text().replace("power_per_pi_mw: 25", "power_per_pi_mw: 5"))
+    asked, told = hwflow("report-power", run)
+    assert asked["static_power_mw"] == pytest.approx(own["static_power_mw"] / 5)
+    assert "not recorded" in told and Run(run).metrics()["report-power"] == own
+    assert "export-gds ran before pdk.heater.power_per_pi_mw changed" in hwflow("report", run)[1]
+    assert "<dd>out of date" in page.read_text("utf-8")
+    for step in ("export-gds", "verify", "report"):
+        hwflow(step, run)
+    assert "<dd>passed" in page.read_text("utf-8")
+
+
+def test_settings_that_an_upgrade_added_cost_no_result(copy):
+    flow, run = copy
+    for path in run.glob("*/step.json"):
+        record = json.loads(path.read_text())
+        for key in ("train.augment.flip", "export.oasis", "pdk.use_foundry_cells"):
+            record["settings"].pop(key, None)
+        path.write_text(json.dumps(record))
+    assert "started" not in hwflow("run", flow, "-o", run)[1]
+    hwflow("report-power", run)
+    told = hwflow("run", flow, "-o", run, "--set", "export.oasis=true")[1]
+    assert "export.oasis changed" in told
+    assert "train.distill" in hwflow("prune", run, "--set", "train.distill={}")[1]
+
+
+def test_a_run_is_kept_out_of_its_own_images(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "inside data.source" in hwflow("run", "quickstart", "--set=data.source=.", code=2)[1]
+    assert not list(tmp_path.iterdir())
+
+
+def test_python_callers_are_told_how_a_run_starts(copy):
+    with pytest.raises(InputError, match="run_flow"):
+        run_step(copy[1], "train")

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from matplotlib.figure import Figure
 from hwflow.data import Split
 from hwflow.data.table import Table, read_table
 from hwflow.errors import HwflowError
+from hwflow.flow.catalogue import STEPS
 from hwflow.flow.context import Context
 from hwflow.flow.directory import digest
+from hwflow.flow.staleness import outdated_by_templates
 from hwflow.report.chip_picture import write_chip_svg
 from hwflow.report.figures import masks, pruning, robustness, style, training
 from hwflow.report.page import Chapter, Grid, Page, Picture, grids, shown, write_page
@@ -67,6 +70,17 @@ class _Sources:
         found["read back"] = self.metrics.get("verify", {}).get("readback_accuracy")
         return {step: accuracy for step, accuracy in found.items() if accuracy is not None}
 
+    @cached_property
+    def outdated(self) -> list[str]:
+        """The page lists today's templates, so it must say which figures rest on other values."""
+        steps = [step for step in self.metrics if not STEPS[step].makes_design]
+        told = [
+            f"{each}. Run it again." for each in outdated_by_templates(self.context.inputs, steps)
+        ]
+        for each in told:
+            log.warning(each)
+        return told
+
     def table(self, step: str, name: str) -> Table | None:
         path = self.context.run.folder(step) / name
         return read_table(path) if path.is_file() else None
@@ -99,7 +113,8 @@ def _headlines(sources: _Sources) -> Iterator[tuple[str, str]]:
         yield "Die", f"{chip['die_width_mm']:.1f} × {chip['die_height_mm']:.1f} mm"
     if stack := sources.context.design.free_space:
         yield "Masks", "{} of {} × {}".format(*stack.phase_rad.shape)
-    yield "Checks", "failed" if _failures(sources) else "not run" if verified is None else "passed"
+    verdict = "out of date" if sources.outdated else "not run" if verified is None else "passed"
+    yield "Checks", "failed" if _failures(sources) else verdict
 
 
 def _accuracy(sources: _Sources) -> Chapter:
@@ -122,7 +137,12 @@ def _accuracy(sources: _Sources) -> Chapter:
         (name, f"#{n}", f"{total:,}", f"{counts[n, n] / total:.2%}" if total else "–")
         for n, (name, total) in enumerate(zip(classes, counts.sum(1), strict=True))
     ]
-    return Chapter("Accuracy", pictures, [Grid("", ["Class", "", "Samples", "Correct"], rows)])
+    note = (
+        f"The data is {Path(context.flow.data.source).name}, with {counts.sum():,} test samples. "
+        f"Always guessing the commonest class scores {counts.sum(1).max() / counts.sum():.2%}."
+    )
+    table = Grid("", ["Class", "", "Samples", "Correct"], rows)
+    return Chapter("Accuracy", pictures, [table], [note])
 
 
 def _training(sources: _Sources) -> Chapter:
@@ -198,13 +218,12 @@ def _robustness(sources: _Sources) -> Chapter:
 
 def _checks(sources: _Sources) -> Chapter:
     notes = ["hwflow verify has not read the files back."] * ("verify" not in sources.metrics)
-    return Chapter("Checks", (), sources.grids("verify"), notes, _failures(sources))
+    failure = "\n".join(_failures(sources) + sources.outdated)
+    return Chapter("Checks", (), sources.grids("verify"), notes, failure)
 
 
-def _failures(sources: _Sources) -> str:
-    return "\n".join(
-        f"{step}: {m['failed']}" for step, m in sources.metrics.items() if "failed" in m
-    )
+def _failures(sources: _Sources) -> list[str]:
+    return [f"{step}: {m['failed']}" for step, m in sources.metrics.items() if "failed" in m]
 
 
 def _assumed(sources: _Sources) -> Chapter:
