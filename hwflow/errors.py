@@ -1,6 +1,9 @@
 """The failures that hwflow explains to its user, each with the exit code it ends in."""
 
+from collections.abc import Sequence
 from typing import Any
+
+_MOST_NAMED = 10
 
 
 class HwflowError(Exception):
@@ -24,3 +27,8 @@ class DesignCheckError(HwflowError):
         super().__init__(message)
         self.metrics = metrics or {}
         """What the step measured before it failed."""
+
+
+def first_few(names: Sequence[str]) -> str:
+    """As many of `names` as a message has room for."""
+    return ", ".join([*names[:_MOST_NAMED], *["…"] * (len(names) > _MOST_NAMED)])

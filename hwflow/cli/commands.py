@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from hwflow.cli import display
 from hwflow.cli.output import report_on
 from hwflow.errors import HwflowError
 
@@ -35,7 +36,9 @@ def main() -> None:
     """
 
 
-def _command(name: str) -> Callable[[Callable[..., Metrics]], click.Command]:
+def _command(
+    name: str, show: Callable[[Metrics], None] = display.show
+) -> Callable[[Callable[..., Metrics]], click.Command]:
     """Register a command with the options that all share."""
 
     def register(work: Callable[..., Metrics]) -> click.Command:
@@ -55,7 +58,7 @@ def _command(name: str) -> Callable[[Callable[..., Metrics]], click.Command]:
                     cluster.follow()
                 return
             with cluster.leading():
-                report_on(lambda: work(**arguments), as_json, verbose)
+                report_on(lambda: work(**arguments), as_json, verbose, show)
 
         return command
 
@@ -70,7 +73,7 @@ def _step(run: Path, name: str, settings: Settings, options: Metrics, **files: P
     return run_step(run, name, [*given, *settings], **files)
 
 
-@_command("run")
+@_command("run", display.show_headlines)
 @click.argument("flow")
 @_OUTPUT(help="The run directory.  [default: runs/<flow name>]")
 def run_(flow: str, run: str | None, settings: Settings) -> Metrics:
@@ -176,7 +179,7 @@ def report(run: Path, settings: Settings) -> Metrics:
     return _step(run, "report", settings, {})
 
 
-@_command("predict")
+@_command("predict", display.show_predictions)
 @_RUN
 @click.argument("inputs", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 def predict(run: Path, inputs: tuple[Path, ...], settings: Settings) -> Metrics:
@@ -198,11 +201,11 @@ def import_(file: Path, run: str, settings: Settings) -> Metrics:
 
 
 @main.command("init")
-@click.argument("name", required=False, metavar="[FLOW]")
+@click.argument("name", required=False, metavar="[NAME]")
 @click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def init(name: str | None, file: Path | None, as_json: bool) -> None:
     """Copy a bundled flow or template, or list them."""
     from hwflow.config.starter import catalogue, write_copy
 
-    report_on(lambda: write_copy(name, file) if name else catalogue(), as_json, verbose=False)
+    report_on(lambda: write_copy(name, file) if name else catalogue(), as_json)

@@ -16,7 +16,7 @@ from hwflow.data.arrays import PART_NAMES
 from hwflow.data.dataset import Source
 from hwflow.data.limits import MAX_IMAGE_PIXELS, MAX_VALUES, check_limit
 from hwflow.data.samples import check_image_count, resized, white_level
-from hwflow.errors import InputError
+from hwflow.errors import InputError, first_few
 
 IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif"),
@@ -98,7 +98,7 @@ def read_image_folders(path: Path, settings: Data) -> Source:
     if names:
         logging.getLogger(__name__).warning(
             f"Left out {len(names):,} images that are unreadable or in no class's folder: "
-            + ", ".join([*names[:10], "…"] if len(names) > 10 else names)
+            + first_few(names)
         )
     return Source(parts, skipped=names, white_level=WHITE)
 

@@ -1,5 +1,6 @@
 """Classify new samples with the latest design in a run."""
 
+import logging
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 
 from hwflow.data.unlabelled import read_samples
-from hwflow.errors import InputError
+from hwflow.errors import InputError, first_few
 from hwflow.flow.directory import Run
 from hwflow.nn.network import Network
 from hwflow.training.task import choose_device, samples_at_once
@@ -40,6 +41,10 @@ def predict(run: Run, inputs: Iterable[Path], overrides: Iterable[str] = ()) -> 
                 for name, label, share in zip(names, labels.tolist(), shares.tolist(), strict=True)
             ]
     if not predictions:
-        unreadable = f" Unreadable: {', '.join(skipped[:10])}." if skipped else ""
+        unreadable = f" Unreadable: {first_few(skipped)}." if skipped else ""
         raise InputError(f"Found no image to classify.{unreadable}")
+    if skipped:
+        logging.getLogger(__name__).warning(
+            f"Left out {len(skipped):,} unreadable images: {first_few(skipped)}"
+        )
     return {"design": step, "predictions": predictions, "skipped_files": skipped}

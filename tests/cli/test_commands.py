@@ -70,3 +70,15 @@ def test_a_bundled_flow_trains(name, tmp_path):
     metrics, _ = hwflow("train", name, "-o", tmp_path / "run", *(f"--set={c}" for c in changes))
     assert Run(tmp_path / "run").design().classes == ("0", "1", "2", "3")
     assert metrics["epochs"] == 1
+
+
+def test_a_whole_run_ends_in_one_screen(quickstart):
+    run, metrics = quickstart
+    result = CliRunner().invoke(main, ["run", "quickstart", "-o", str(run)])
+    assert f"readback_accuracy={metrics['verify']['readback_accuracy']:.4g}" in result.stdout
+    assert len(result.stdout.splitlines()) < 20 and f"results are in {run}" in result.stderr
+
+
+def test_output_survives_a_stream_that_is_not_unicode():
+    result = CliRunner(charset="cp1252").invoke(main, ["init"], catch_exceptions=False)
+    assert r"2\u207f" in result.stdout

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
+from hwflow.cli import main
 from hwflow.config.flow import make_flow
 from hwflow.data import load_dataset
 from hwflow.errors import InputError
@@ -64,3 +66,13 @@ def test_an_imported_design_classifies_nothing(tmp_path):
     import_file(tmp_path / "w.npy", tmp_path / "run")
     with pytest.raises(InputError, match="imported"):
         predict(Run(tmp_path / "run"), [tmp_path / "w.npy"])
+
+
+def test_each_prediction_is_printed_on_one_line(digits, tmp_path):
+    path = tmp_path / f"{'long name ' * 12}.png"
+    Image.new("L", (8, 8)).save(path)
+    (tmp_path / "cut.jpg").touch()
+    result = CliRunner().invoke(main, ["predict", str(digits[0].path), str(tmp_path)])
+    (row,) = predict(digits[0], [path])["predictions"]
+    assert result.stdout == f"{row['class']}  {row['probability']:.4f}  {path}\n"
+    assert "cut.jpg" in result.stderr

@@ -1,0 +1,80 @@
+"""Metrics laid out for a terminal."""
+
+from typing import Any
+
+import click
+
+_MOST_ITEMS_SHOWN = 12
+_HEADLINES = (
+    *("test_accuracy", "readback_accuracy", "uncalibrated_accuracy", "calibrated_accuracy"),
+    *("phase_shifters_active", "levels", "heaters", "die_width_mm", "die_height_mm"),
+    *("static_power_mw", "files", "page"),
+)
+
+
+def show_headlines(metrics: dict[str, dict[str, Any]]) -> None:
+    """A line or two for each step of a whole run, whose report has the rest."""
+    lines = {
+        step: "  ".join(f"{key}={_text(figures[key])}" for key in _HEADLINES if figures.get(key))
+        for step, figures in metrics.items()
+    }
+    show({step: line or "done" for step, line in lines.items()})
+
+
+def show_predictions(metrics: dict[str, Any]) -> None:
+    """A line a sample, with its name whole. Rich takes a second for each thousand rows."""
+    rows = metrics["predictions"]
+    width = max(len(row["class"]) for row in rows)
+    lines = (f"{row['class']:{width}}  {row['probability']:.4f}  {row['input']}" for row in rows)
+    click.echo("\n".join(lines))
+
+
+def show(metrics: dict[str, Any], title: str = "") -> None:
+    """Plain values as a list, like mappings side by side, and all else in sections."""
+    from rich.box import SIMPLE_HEAD
+    from rich.console import Console
+    from rich.table import Table
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    sections = {key: value for key, value in metrics.items() if value and isinstance(value, dict)}
+    records = {key: value for key, value in metrics.items() if _is_records(value)}
+    tables = []
+    if len(sections) == len(metrics) > 1 and len({tuple(s) for s in sections.values()}) == 1:
+        tables.append(Table("", *sections, box=SIMPLE_HEAD))
+        for key in next(iter(sections.values())):
+            tables[-1].add_row(key, *(_text(section[key]) for section in sections.values()))
+        sections = {}
+    else:
+        tables.append(Table(box=None, show_header=False))
+        for key, value in metrics.items():
+            if key not in sections | records and value not in ([], {}, None):
+                tables[-1].add_row(key, _text(value))
+    for rows in records.values():
+        tables.append(Table(*rows[0], box=SIMPLE_HEAD))
+        for row in rows:
+            tables[-1].add_row(*map(_text, row.values()))
+    if title:
+        console.print(f"\n{title}", style="bold")
+    for table in tables:
+        for column in table.columns:
+            column.overflow = "fold"
+        if table.rows:
+            console.print(table)
+    for key, section in sections.items():
+        show(section, f"{title} {key}".strip())
+
+
+def _is_records(value: Any) -> bool:
+    return bool(value) and isinstance(value, list) and isinstance(value[0], dict)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_text(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        more = ["…"] * (len(value) > _MOST_ITEMS_SHOWN)
+        apart = "\n" if any(" " in str(item) for item in value) else ", "
+        return apart.join([*map(_text, value[:_MOST_ITEMS_SHOWN]), *more])
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    return "–" if value is None else f"{value:,}" if type(value) is int else str(value)
