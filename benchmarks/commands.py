@@ -1,16 +1,12 @@
 """Time every command as a whole process, on a design and on one ten times larger."""
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-
-import numpy as np
-import yaml
-from PIL import Image
-from scipy.stats import unitary_group
 
 SIZES = {"small": (24, 12, 40), "large": (76, 55, 400)}
 """Pixels along the side of a mask, the width of the hidden layer, and the heater budget."""
@@ -50,8 +46,16 @@ COMMANDS = (
 )
 
 
-def timed(command: str, folder: Path) -> tuple[float, float]:
-    """Wall time in seconds and peak memory in MB."""
+# A child's peak memory starts from its parent's, so this process must never import NumPy itself.
+WRITE_INPUTS = """
+import sys, numpy, PIL.Image, scipy.stats
+numpy.save("unitary.npy", scipy.stats.unitary_group.rvs(int(sys.argv[1]), random_state=0))
+PIL.Image.linear_gradient("L").save("digit.png")
+"""
+
+
+def timed(command: str, folder: Path) -> tuple[float, float, float]:
+    """Wall and processor time in seconds, and peak memory in MB."""
     started = time.perf_counter()
     with (folder / "log").open("w") as log:
         arguments = [sys.executable, "-m", "hwflow", *command.split()]
@@ -59,21 +63,24 @@ def timed(command: str, folder: Path) -> tuple[float, float]:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"hwflow {command} failed:\n{(folder / 'log').read_text()}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main() -> None:
-    print(f"{'command':<14}" + "".join(f"{name + ' (s)':>11} {'MB':>5}" for name in SIZES))
+    print(f"{'command':<14}" + "".join(f"{name + ' (s)':>11}{'CPU':>7}{'MB':>6}" for name in SIZES))
     with tempfile.TemporaryDirectory() as scratch:
         folders = [Path(scratch, name) for name in SIZES]
         for folder, size in zip(folders, SIZES.values(), strict=True):
             folder.mkdir()
-            (folder / "flow.yaml").write_text(yaml.safe_dump(flow(*size)))
-            np.save(folder / "unitary.npy", unitary_group.rvs(size[0], random_state=0))
-            Image.linear_gradient("L").save(folder / "digit.png")
+            (folder / "flow.yaml").write_text(json.dumps(flow(*size)))
+            subprocess.run(
+                [sys.executable, "-c", WRITE_INPUTS, str(size[0])], cwd=folder, check=True
+            )
             timed("train flow.yaml -o warm --set train.epochs=1", folder)  # Compiles the kernels.
         for command in COMMANDS:
-            cells = ["{:>11.2f} {:>5.0f}".format(*timed(command, folder)) for folder in folders]
+            cells = [
+                "{:>11.2f}{:>7.2f}{:>6.0f}".format(*timed(command, folder)) for folder in folders
+            ]
             print(f"{command.split()[0]:<14}" + "".join(cells), flush=True)
 
 
