@@ -12,7 +12,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from hwflow.data.dataset import Source
+from hwflow.data.dataset import PART_NAMES, Source
 from hwflow.data.limits import MAX_VALUES, check_limit
 from hwflow.errors import InputError
 
@@ -22,11 +22,6 @@ _DAMAGE = (ValueError, EOFError, OSError, zipfile.BadZipFile, zlib.error, Memory
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _SAMPLE_WORDS = ("x", "images", "data", "samples", "features")
 _LABEL_WORDS = ("y", "labels", "target", "targets")
-PART_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing", "t10k"), "test"),
-}
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -4,6 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+PART_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing", "t10k"), "test"),
+}
+"""The split that each word in the name of a file, an array or a folder stands for."""
+
 
 @dataclass(frozen=True, eq=False)
 class Split:

@@ -1,22 +1,16 @@
-"""Image files as cameras and editors write them, and folders of them with a folder a class."""
+"""Image files as cameras and editors write them."""
 
 import io
-import logging
 import struct
 import warnings
-from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from hwflow.config.data import Data
-from hwflow.data.archives import read_members
-from hwflow.data.arrays import PART_NAMES
-from hwflow.data.dataset import Source
-from hwflow.data.limits import MAX_IMAGE_PIXELS, MAX_VALUES, check_limit
-from hwflow.data.samples import check_image_count, resized, white_level
-from hwflow.errors import InputError, first_few
+from hwflow.data.limits import MAX_IMAGE_PIXELS, check_limit
+from hwflow.data.samples import resized, white_level
+from hwflow.errors import InputError
 
 IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif"),
@@ -27,9 +21,7 @@ WHITE = 65535
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "JPEG2000", "PPM")
 """Not all that Pillow opens: it hands EPS, which is a program, to Ghostscript."""
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError, struct.error)
-_LARGEST_KEPT, _COMMON_SHAPE = 128, (100, 100)
-
-Place = tuple[str, ...]
+_LARGEST_KEPT, COMMON_SHAPE = 128, (100, 100)
 
 
 def grey_pixels(content: bytes, name: str, least_side: int | None = None) -> np.ndarray | None:
@@ -60,63 +52,8 @@ def decode_image(content: bytes, settings: Data, name: str) -> np.ndarray | None
         return None
     scaled = pixels.astype(np.float32) * np.float32(WHITE / white_level(pixels, settings, name))
     if side:
-        return _fitted(scaled, (side, side))
-    return _fitted(scaled, _COMMON_SHAPE if max(pixels.shape) > _LARGEST_KEPT else pixels.shape)
-
-
-def read_image_folders(path: Path, settings: Data) -> Source:
-    """A folder or archive of `class/image`, or of `train/class/image` beside `test/...`."""
-    images: dict[Place, np.ndarray] = {}
-    skipped, values = [], 0
-    for place, content in read_members(path, IMAGE_SUFFIXES):
-        if (image := decode_image(content, settings, "/".join(place))) is None:
-            skipped.append(place)
-            continue
-        images[place], values = image, values + image.size
-        check_limit(values, MAX_VALUES, f"{path} holds over {{}} pixels", "Lower data.image_size.")
-    homes = _homes(sorted(images))
-    if not any(part == "train" for part, _ in homes.values()):
-        raise InputError(
-            f"{path} holds {len(images):,} readable and {len(skipped):,} unreadable images, but "
-            "data.source needs a folder for each class, as in cats/1.png and dogs/1.png."
-        )
-    shapes = {images[place].shape for place in homes}
-    shape = shapes.pop() if len(shapes) == 1 else _COMMON_SHAPE
-    check_image_count(len(homes), shape)
-
-    members: dict[str, list[Place]] = defaultdict(list)
-    for place, (part, _) in homes.items():
-        members[part].append(place)
-    parts = {
-        part: (
-            np.stack([_fitted(images.pop(place), shape) for place in places]),
-            np.array([homes[place][1] for place in places]),
-        )
-        for part, places in members.items()
-    }
-    names = tuple("/".join(place) for place in sorted([*skipped, *images]))
-    if names:
-        logging.getLogger(__name__).warning(
-            f"Left out {len(names):,} images that are unreadable or in no class's folder: "
-            + first_few(names)
-        )
-    return Source(parts, skipped=names, white_level=WHITE)
-
-
-def _homes(places: list[Place]) -> dict[Place, tuple[str, str]]:
-    """The split and class of each image that has them, looking through wrapping folders."""
-    depth = 0
-    while len(folders := {place[depth] for place in places if len(place) > depth + 1}) == 1:
-        depth += 1
-    if "train" not in {PART_NAMES.get(folder.lower()) for folder in folders} or all(
-        len(place) <= depth + 2 for place in places
-    ):  # "train" may also be a class, beside "car" and "ship".
-        return {place: ("train", place[depth]) for place in places if len(place) > depth + 1}
-    return {
-        place: (PART_NAMES[place[depth].lower()], place[depth + 1])
-        for place in places
-        if len(place) > depth + 2 and place[depth].lower() in PART_NAMES
-    }
+        return fitted(scaled, (side, side))
+    return fitted(scaled, COMMON_SHAPE if max(pixels.shape) > _LARGEST_KEPT else pixels.shape)
 
 
 def _as_grey(image: Image.Image) -> np.ndarray:
@@ -131,6 +68,9 @@ def _as_grey(image: Image.Image) -> np.ndarray:
     return np.asarray(image.convert("L"))
 
 
-def _fitted(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def fitted(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Pixels from 0 to WHITE, stretched to `shape`."""
+    if image.dtype == np.uint16 and image.shape == shape:
+        return image
     stretched = resized(image.astype(np.float32, copy=False), shape)
     return np.rint(np.minimum(stretched, WHITE)).astype(np.uint16)

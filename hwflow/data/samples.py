@@ -36,6 +36,9 @@ def white_level(pixels: np.ndarray, settings: Data, origin: str) -> float:
     """The stored value that becomes 1, having checked that no pixel is past black or white."""
     usual = 1 if pixels.dtype.kind in "bf" else 65535 if pixels.dtype.str[1:] == "u2" else 255
     white, lowest, highest = settings.white_level or usual, pixels.min(), pixels.max()
+    if pixels.itemsize == 1:
+        # The level of a deep camera says nothing of 8-bit files among its own.
+        white = min(white, usual)
     if not 0 <= lowest <= highest <= white * (1 + 1e-6):
         raise InputError(
             f"The pixels of {origin} run from {lowest:g} to {highest:g}, not from 0 to {white:g}. "

@@ -12,7 +12,7 @@ from hwflow.data.arrays import ARRAY_SUFFIXES, idx_files, read_idx, read_npz
 from hwflow.data.dataset import Dataset, Source
 from hwflow.data.downloads import CIFAR_ARCHIVE, fetch, read_cifar
 from hwflow.data.features import read_labelled_table
-from hwflow.data.images import read_image_folders
+from hwflow.data.folders import read_image_folders
 from hwflow.data.splitting import split_source
 from hwflow.data.table import TABLE_SUFFIXES
 from hwflow.errors import InputError

@@ -1,6 +1,7 @@
 """Number a source's classes, and hold out its validation and test samples."""
 
 import hashlib
+import logging
 import re
 
 import numpy as np
@@ -10,6 +11,9 @@ from hwflow.data.dataset import Dataset, Source, Split
 from hwflow.data.limits import MAX_CLASSES, check_limit
 from hwflow.data.samples import as_samples
 from hwflow.errors import InputError
+
+# Just above a 12-bit camera's white, in a 16-bit file.
+_DIM = 1 / 16
 
 
 def split_source(source: Source, settings: Data, seed: int) -> Dataset:
@@ -35,6 +39,11 @@ def split_source(source: Source, settings: Data, seed: int) -> Dataset:
         train, splits["validation"] = _hold_out(train, settings.validation_fraction, rng)
     if settings.train_limit and settings.train_limit < len(train):
         train = _subset(train, np.argsort(_ranks(train.labels, rng))[: settings.train_limit])
+    if train.samples.ndim == 3 and (brightest := train.samples.max()) < _DIM:
+        logging.getLogger(__name__).warning(
+            f"The brightest training pixel is {brightest:.1%} of white. If these images use only "
+            "part of their depth, as a 12-bit camera's do, set data.white_level."
+        )
     held = splits["validation"], splits["test"]
     return Dataset(train, *held, classes, digest.hexdigest(), source.skipped, source.columns)
 

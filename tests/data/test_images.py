@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from hwflow.config.data import Data
-from hwflow.data import archives, load_dataset
+from hwflow.data import archives, folders, load_dataset
 from hwflow.data.images import WHITE, decode_image
 from hwflow.errors import InputError
 
@@ -111,20 +111,57 @@ def test_a_real_folder_and_its_archives_are_one_dataset(tmp_path, caplog):
     assert load(folder, image_size=7).test.samples.shape[1:] == (7, 7)
 
 
-def test_a_sources_own_splits_are_kept(tmp_path):
-    names = [f"{split}/{kind}" for split in ("Train", "val", "test") for kind in "ab"]
+@pytest.mark.parametrize(
+    "splits", [("Train", "val", "test"), ("training_set", "Validation data", "test1")]
+)
+def test_a_sources_own_splits_are_kept(tmp_path, splits):
+    names = [f"{split}/{kind}" for split in splits for kind in "ab"]
     data = load(write(tmp_path, classes(*names)))
     darkest = [round(255 * s.samples.min()) for s in (data.train, data.validation, data.test)]
     assert darkest == [0, 80, 160] and data.train.samples.shape == (10, 6, 6)
 
 
 def test_a_class_may_be_called_train(tmp_path):
-    assert load(write(tmp_path, classes("car", "train"))).classes == ("car", "train")
+    assert load(write(tmp_path, classes("car", "car/more", "train"))).classes == ("car", "train")
 
 
-def test_images_without_class_folders_are_explained(tmp_path):
+@pytest.mark.parametrize("names", [["all"], ["train", "test"]])
+def test_images_without_class_folders_are_explained(tmp_path, names):
     with pytest.raises(InputError, match="a folder for each class"):
-        load(write(tmp_path, classes("all")))
+        load(write(tmp_path, classes(*names)))
+
+
+def test_a_12_bit_camera_is_noticed_and_its_level_spares_8_bit_files(tmp_path, caplog):
+    deep = encoded(Image.fromarray(np.full((6, 6), 4095, np.uint16)))
+    write(tmp_path, {f"{name}/{n}.png": deep for name in "ab" for n in range(5)})
+    assert load(tmp_path).train.samples.max() < 0.07 and "data.white_level" in caplog.text
+    write(tmp_path, {f"c/{n}.png": encoded(Image.new("L", (6, 6), 255)) for n in range(5)})
+    assert load(tmp_path, white_level=4095).train.samples.min() == 1
+
+
+def test_images_are_decoded_again_only_when_they_or_their_cache_change(
+    tmp_path, monkeypatch, caplog
+):
+    folder, decoded = write(tmp_path / "images", classes("a", "b") | {"a/cut.png": b""}), []
+    monkeypatch.setenv("HWFLOW_CACHE", str(cache := tmp_path / "cache"))
+    monkeypatch.setattr(
+        folders, "decode_image", lambda *given: decoded.append(given) or decode_image(*given)
+    )
+    first, second = load(folder), load(folder)
+    assert len(decoded) == 11 and caplog.text.count("a/cut.png") == 2
+    assert (second.fingerprint, second.skipped) == (first.fingerprint, first.skipped)
+
+    write(folder, {"a/0.png": encoded(Image.new("L", (6, 6), 9))})
+    edited = load(folder).fingerprint
+    (folder / "a/0.png").rename(folder / "b/9.png")
+    moved = load(folder).fingerprint
+    assert len({first.fingerprint, edited, moved}) == 3
+
+    (kept,) = cache.glob("decoded/*")
+    kept.write_bytes(kept.read_bytes()[:-99])
+    assert load(folder).fingerprint == moved
+    monkeypatch.setenv("HWFLOW_CACHE", str(kept))  # A file, so nothing can be written in it.
+    assert load(folder).fingerprint == moved
 
 
 def test_an_archive_writes_nothing_and_is_held_to_its_limits(tmp_path, monkeypatch):
