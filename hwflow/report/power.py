@@ -30,7 +30,7 @@ def variants(
     """The designs to show side by side, by name."""
     designs = {"unpruned": unpruned}
     if pruned is not None:
-        designs["gated"] = [_with_every_heater(circuit) for circuit in pruned]
+        designs["gated"] = [with_every_heater(circuit) for circuit in pruned]
         designs["removed"] = [circuit.without_unpowered_heaters() for circuit in pruned]
     return designs | ({"compiled": compiled} if compiled is not None else {})
 
@@ -68,7 +68,8 @@ def _can_be_heated(circuit: Circuit) -> np.ndarray:
     return np.isin(circuit.kind, list(HEATER_KINDS))
 
 
-def _with_every_heater(circuit: Circuit) -> Circuit:
+def with_every_heater(circuit: Circuit) -> Circuit:
+    """The circuit with its removed heaters back on the chip, unpowered."""
     is_omitted = _can_be_heated(circuit) & ~circuit.has_heater
     return replace(circuit, heater=np.where(is_omitted, np.uint8(Heater.UNPOWERED), circuit.heater))
 

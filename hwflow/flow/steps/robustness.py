@@ -4,20 +4,22 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from hwflow.config.training import Robustness
 from hwflow.data import Split
-from hwflow.design.circuit import Heater
 from hwflow.design.network import Design
 from hwflow.flow.context import Context
 from hwflow.flow.fabrication import fabrication_of, with_pdk_losses
 from hwflow.flow.offsets import write_offsets
 from hwflow.flow.tables import write_table
+from hwflow.nn.network import Network
+from hwflow.report.power import with_every_heater
 from hwflow.training.calibration import calibrate, chip_accuracy
 from hwflow.training.disturbance import SOURCES, Fabrication, disturbance
 from hwflow.training.misalignment import sweep_mask_errors
 from hwflow.training.monte_carlo import spread_evenly, summary, trials
-from hwflow.training.task import Task
+from hwflow.training.task import Task, samples_at_once
 
 # So short that the phase of any guide is uniform on the circle.
 _NO_COHERENCE_MM = 1e-9
@@ -48,14 +50,23 @@ def _variants(context: Context) -> dict[str, Design]:
     designs = {"unpruned": run.design("train")}
     if run.record("prune"):
         pruned = run.design("prune")
-        designs["gated"] = pruned.with_circuits(
-            replace(c, heater=np.maximum(c.heater, np.uint8(Heater.UNPOWERED)))
-            for c in pruned.circuits
-        )
+        designs["gated"] = pruned.with_circuits(map(with_every_heater, pruned.circuits))
         designs["removed"] = pruned.with_circuits(
             c.without_unpowered_heaters() for c in pruned.circuits
         )
     return designs | ({"compiled": run.design("compile")} if run.record("compile") else {})
+
+
+@torch.no_grad()
+def _meshes_alone(design: Design, task: Task, split: Split) -> tuple[Network, Split]:
+    """A network of the meshes, and what reaches it. No trial of a chip changes the masks' light."""
+    whole = task.network(design).eval()
+    if not whole.free_space:
+        return whole, split
+    batches = task.encoded(whole, split).split(samples_at_once(whole))
+    fields = torch.cat([whole.free_space(batch) for batch in batches]).numpy(force=True)
+    meshes = replace(design, free_space=None, input_shape=fields.shape[1:])
+    return task.network(meshes), Split(fields, split.labels)
 
 
 def _phase_curves(context: Context, split: Split, settings: Robustness) -> dict[str, Any]:
@@ -63,11 +74,11 @@ def _phase_curves(context: Context, split: Split, settings: Robustness) -> dict[
     rows = []
     means: dict[str, dict[str, float]] = {}
     for name, design in _variants(context).items():
-        model, means[name] = context.task.network(design), {}
+        (model, lit), means[name] = _meshes_alone(design, context.task, split), {}
         for sigma_pi in sorted({0.0, *settings.sigmas_pi}):
             disturb = disturbance(model, sigma_pi, unpowered_too=True)
             accuracies = trials(
-                model, disturb, context.task, split, settings.trials, f"{name}, σ = {sigma_pi:g}"
+                model, disturb, context.task, lit, settings.trials, f"{name}, σ = {sigma_pi:g}"
             )
             rows.append(
                 {"design": name, "sigma_pi": sigma_pi}
@@ -82,7 +93,7 @@ def _pdk_errors(
     task: Task, design: Design, fabrication: Fabrication, split: Split, settings: Robustness
 ) -> dict[str, Any]:
     """Uncalibrated accuracy with the PDK's losses and each of its errors, then all of them."""
-    model, figures = task.network(design), {}
+    (model, split), figures = _meshes_alone(design, task, split), {}
     for name, sources in ({source: (source,) for source in SOURCES} | {"all": SOURCES}).items():
         disturb = disturbance(model, fabrication=fabrication, sources=sources)
         accuracies = trials(model, disturb, task, split, settings.trials, f"PDK errors: {name}")
