@@ -1,6 +1,7 @@
 """The commands. Each turns its arguments into one call to `hwflow.flow`."""
 
 import functools
+import gc
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from hwflow.errors import HwflowError
 
 Metrics = dict[str, Any]
 Settings = tuple[str, ...]
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _RUN = click.argument("run", type=click.Path(exists=True, file_okay=False, path_type=Path))
 _PDK = click.option("--pdk", metavar="NAME|FILE", help="Use this PDK in place of the flow's.")
@@ -34,6 +36,9 @@ def main() -> None:
 
     FLOW is a YAML file or a bundled flow's name (see init). RUN is a run directory.
     """
+    # Importing torch makes hundreds of thousands of objects that never die.
+    # Python would search them for cycles many times over.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def _command(

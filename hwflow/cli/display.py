@@ -50,7 +50,8 @@ def show(metrics: dict[str, Any], title: str = "") -> None:
             if key not in sections | records and value not in ([], {}, None):
                 tables[-1].add_row(key, _text(value))
     for rows in records.values():
-        tables.append(Table(*rows[0], box=SIMPLE_HEAD))
+        # With spaces, a long heading breaks between its words.
+        tables.append(Table(*(key.replace("_", " ") for key in rows[0]), box=SIMPLE_HEAD))
         for row in rows:
             tables[-1].add_row(*map(_text, row.values()))
     if title:

@@ -9,12 +9,13 @@ from hwflow.design.network import Design
 from hwflow.nn.free_space import FreeSpaceNet
 from hwflow.nn.network import Network
 from hwflow.training.task import samples_at_once
-from hwflow.verify.classifier import confusion
 
 
 @torch.no_grad()
 def confusion_counts(design: Design, split: Split) -> np.ndarray:
     """Counts of samples, by (true class, predicted class)."""
+    from hwflow.verify.classifier import confusion  # Brings KLayout and much of SciPy with it.
+
     model = Network(design).eval()
     batches = torch.from_numpy(split.samples).split(samples_at_once(model))
     return confusion(torch.cat([model(batch) for batch in batches]), split.labels)
