@@ -63,6 +63,7 @@ def test_a_network_pruned_to_nothing_or_one_heater_is_drawn(tmp_path, heaters):
     [
         {"waveguide": {"crossing_phase_rad": 0.7, "coupler_phase_rad": -2.5}},
         {"losses": {"bend_db": 0.05}},
+        {"waveguide": {"pitch_um": 127}},
         {"gratings": {"max_rows": 1}, "pads": {"max_rows": 1, "inside_die": False}},
         {"pads": {"pitch_um": 400, "max_current_ma": 60}, "metal": {"max_current_ma_per_um": 0.7}},
         {"waveguide": {"pitch_um": 60, "bend_radius_um": 10}, "layers": {"grating_etch": [2, 6]}},

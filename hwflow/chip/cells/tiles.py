@@ -28,7 +28,7 @@ from hwflow.chip.cells.curves import (
     straight,
 )
 from hwflow.chip.cells.kit import SLACK_NM, Kit
-from hwflow.chip.gds import NM_PER_UM, even, place
+from hwflow.chip.gds import NM_PER_UM, even, nm, place
 from hwflow.design.circuit import Kind
 from hwflow.errors import InputError
 
@@ -84,7 +84,10 @@ def make_tiles(kit: Kit) -> Tiles:
             "Raise waveguide.pitch_um, or lower waveguide.bend_radius_um."
         ) from None
     # No guide turns towards a neighbouring heater more sharply than one idle beside a crossing.
-    run = kit.heater_run + 2 * kit.heater_lead(_outline(crossing.idle))
+    beside = kit.heater_lead(_outline(crossing.idle))
+    # On a wide pitch the nearest guide is instead the one that stands upright in a crossing.
+    ahead = even(nm(kit.pdk.heater.clearance_um) - (crossing.run - kit.width) / 2)
+    run = kit.heater_run + 2 * max(beside, ahead)
     plain, undelayed = kit.straight(run), kit.straight(kit.delay_run)
     by_kind = {
         Kind.PHASE: Tile(run, run, plain, plain, run // 2),
