@@ -1,7 +1,16 @@
-"""Keep numba's kernels to the number of threads that torch is set to."""
+"""Hand work from torch to numba: tensors as arrays, and as many threads as torch is set to."""
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
 
 import numba
+import numpy as np
 import torch
+
+
+def as_array(tensor: torch.Tensor) -> np.ndarray:
+    return np.ascontiguousarray(tensor.numpy(force=True))
 
 
 def share_threads() -> int:
@@ -12,3 +21,16 @@ def share_threads() -> int:
     if torch.get_num_threads() != wanted:
         torch.set_num_threads(wanted)
     return numba.get_num_threads()
+
+
+def threaded(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `kernel(workers, ...)`, whose `prange` loop has a turn for each worker.
+
+    One worker gets a build of its own, which wakes no threads and is quicker to compile.
+    """
+    # Numba's cache tells functions apart by name, and not by their options.
+    twin = FunctionType(kernel.__code__, kernel.__globals__)
+    twin.__qualname__ = f"{kernel.__qualname__}_on_threads"
+    alone = numba.njit(cache=True, error_model="numpy")(kernel)
+    shared = numba.njit(cache=True, error_model="numpy", parallel=True)(twin)
+    return lambda workers, *arguments: (alone if workers == 1 else shared)(workers, *arguments)

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from hwflow.design.circuit import Heater, Kind
-from hwflow.design.clements import svd_layer
+from hwflow.design.clements import clements_mesh, svd_layer
 from hwflow.design.variation import Errors
 from hwflow.errors import InputError
-from hwflow.nn.mesh import interferometer
+from hwflow.nn.mesh import cpu_sweep, interferometer
 from hwflow.nn.mesh.interferometer import ClementsMesh, Interferometer
 
 
@@ -100,6 +100,62 @@ def test_pruned_lossy_imperfect_layers(shape, batch, imperfect):
             rng.normal(0, 0.05, (count, 2)),
         )
     assert_matches_reference(module, batch, coupler_db=0.3, crossing_db=0.1)
+
+
+@pytest.mark.parametrize("shape", [(12, 30), (30, 12)])
+def test_a_large_batch_goes_through_the_matrix(shape, monkeypatch):
+    monkeypatch.setattr(interferometer, "_CPU_MATRIX_OVERHEAD", 0)
+    module = Interferometer(random_layer(*shape, np.random.default_rng(2)), 0.3, 0.1)
+    assert module._plan(False, torch.device("cpu")).most_swept < 150
+    assert_matches_reference(module, 150, coupler_db=0.3, crossing_db=0.1)
+
+
+@pytest.mark.parametrize("batch", [9, 70, 300])
+def test_threads_share_a_batch_and_repeat_their_gradients(batch, monkeypatch):
+    monkeypatch.setattr(cpu_sweep, "_LEAST_SHARED_WORK", 0)
+    monkeypatch.setattr(cpu_sweep, "share_threads", lambda: 3)
+    mesh, field = ClementsMesh(6), torch.randn(batch, 6, dtype=torch.complex64)
+    assert_matches_reference(mesh, batch)
+    loss = mesh(field).real.sum()
+    first, second = (
+        torch.autograd.grad(loss, [*mesh.parameters()], retain_graph=True) for _ in "12"
+    )
+    assert torch.equal(first[0], second[0])
+
+
+def test_couplers_that_cross_all_or_nothing():
+    mesh, rng = ClementsMesh(6), np.random.default_rng(3)
+    none = Errors.none(mesh.circuit())
+    mesh.errors = replace(none, imbalance=rng.choice([-0.5, 0, 0.5], none.imbalance.shape))
+    assert_matches_reference(mesh, 5)
+
+
+def test_a_pruned_phase_has_no_effect_and_no_gradient():
+    mesh, field = ClementsMesh(5), torch.randn(3, 5)
+    (group,) = mesh.groups
+    group.mask[::3] = False
+    out = mesh(field)
+    np.testing.assert_allclose(out.detach(), field.numpy() @ mesh.circuit().matrix().T, atol=1e-5)
+    out.real.sum().backward()
+    assert torch.equal(group.value.grad != 0, group.mask)
+
+
+def test_phases_far_from_zero_in_any_precision():
+    mesh = ClementsMesh(5)
+    mesh.groups[0].value.data.uniform_(-3000, 3000)
+    for dtype in (torch.float32, torch.float64, torch.bfloat16):
+        phase_rad = np.zeros(25)
+        phase_rad[mesh._trained] = mesh.to(dtype).groups[0].value.detach().double()
+        expected = replace(clements_mesh(5), phase_rad=phase_rad).matrix()
+        np.testing.assert_allclose(mesh.matrix().detach(), expected, atol=1e-5)
+
+
+def test_a_second_derivative_is_refused():
+    mesh = ClementsMesh(3)
+    loss = mesh(torch.randn(2, 3)).abs().sum()
+    (gradient,) = torch.autograd.grad(loss, [*mesh.parameters()], create_graph=True)
+    with pytest.raises(RuntimeError, match="differentiate twice"):
+        gradient.sum().backward()
 
 
 def test_numpy_matrix_agrees_with_the_kernel():

@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from hwflow.nn.convolution.cpu import pack, sweep
 from hwflow.nn.convolution.fft import plan
-from hwflow.nn.threads import share_threads
+from hwflow.nn.threads import as_array, share_threads
 
 
 class Convolution(torch.autograd.Function):
@@ -34,18 +34,14 @@ def _run(
     target = source.new_empty(source.shape)
     by_mask = source.new_zeros(threads, 0 if fields is None else fields[0].numel())
     sweep(
-        _array(source),
+        as_array(source),
         target.numpy(),
-        pack(_array(spectrum), down.order, across.order, sign),
+        pack(as_array(spectrum), down.order, across.order, sign),
         down,
         across,
-        np.empty(0, np.complex64) if mask is None else _array(mask).ravel(),
-        np.empty((0, 0, 0), np.complex64) if fields is None else _array(fields),
+        np.empty(0, np.complex64) if mask is None else as_array(mask).ravel(),
+        np.empty((0, 0, 0), np.complex64) if fields is None else as_array(fields),
         by_mask.numpy(),
         threads,
     )
     return target, by_mask
-
-
-def _array(tensor: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(tensor.numpy(force=True))

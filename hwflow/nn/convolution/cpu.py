@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit, prange
 
 from hwflow.nn.convolution.fft import Plan, backward, forward, narrow, widen
-from hwflow.nn.convolution.lanes import WIDTH, Index, Memory, inner, simd
+from hwflow.nn.lanes import WIDTH, Index, Memory, inner, simd
 
 
 @simd

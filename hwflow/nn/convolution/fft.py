@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hwflow.nn.convolution.lanes import Index, Lanes, Memory, inner, simd
+from hwflow.nn.lanes import Index, Lanes, Memory, inner, simd
 
 
 class Plan(NamedTuple):

@@ -1,150 +1,182 @@
-"""Sweep 2×2 blocks over a batch of fields, and back again for the gradients.
+"""Sweep blocks over a batch of fields, and back again for the gradients.
 
-A tile is (rows, 2, width): real then imaginary parts, with samples along the last axis. The
-backward pass undoes each block by its inverse, so nothing is stored but the final field.
+A tile is (rows, width) Lanes, with a sample in each lane. The backward pass undoes each block by
+its inverse, so nothing is stored but the final field.
 """
 
-import numpy as np
-from numba import njit, prange
+from typing import Any, NamedTuple
 
-from hwflow.nn.mesh.lanes import LANES, load, splat, store, total
+import numpy as np
+from numba import prange
+
+from hwflow.nn.lanes import WIDTH, Index, Memory, Running, inner, simd
+from hwflow.nn.mesh.cpu_block import add_pull, apply_any, apply_ideal, undo_any, undo_ideal
+from hwflow.nn.mesh.cpu_phasors import phase_gradients, phasors_of
+from hwflow.nn.threads import threaded
 
 Array = np.ndarray
-MAX_TILE_WIDTH = 4 * LANES
+# The rows of a band, this many vectors wide, fit the first cache with their gradients.
+_MAX_WIDTH = 8
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
-def build_blocks(real: Array, imag: Array, couplers: Array, blocks: Array) -> None:
-    """Fill (8, K) with diag(segments)·C₂·diag(e^{iθ}, 1)·C₁, row by row, real then imaginary.
+class Wiring(NamedTuple):
+    """All that the sweep reads and training does not change.
 
-    `real` and `imag` are each slot's phasor, and C = [[t, ir], [ir, t]].
+    It is passed from Python in parts, since numba is slow to recognise a named tuple.
     """
-    count = blocks.shape[1]
-    for row in range(2):
-        # Row 0 of C₂ is (t, ir), and row 1 is i·(r, −it): one loop serves both.
-        near, far = couplers[2 + row], couplers[3 - row]
-        sign = np.float32(1 - 2 * row)
-        start = (1 + row) * count
-        seg_re, seg_im = (imag[start:], real[start:]) if row else (real[start:], imag[start:])
-        for column in range(2):
-            # Likewise column 0 of C₁ is (t, ir), and column 1 is i·(r, −it).
-            heated, plain = couplers[column], couplers[1 - column]
-            turn = np.float32(1 - 2 * column)
-            out_re = blocks[4 * row + 2 * column + column]
-            out_im = blocks[4 * row + 2 * column + 1 - column]
-            for k in range(count):
-                weight = near[k] * heated[k]
-                re = weight * real[k] - sign * turn * far[k] * plain[k]
-                im = weight * imag[k]
-                out_re[k] = sign * seg_re[k] * re - seg_im[k] * im
-                out_im[k] = turn * (sign * seg_re[k] * im + seg_im[k] * re)
+
+    pairs: Array
+    """(K, 2) each block's upper and lower row."""
+    constants: Array
+    is_ideal: bool
+    exit_gains: Array
+    """(rows, 2) the amplitude of each row's last segment, and its inverse."""
+    input_rows: Array
+    output_rows: Array
+    fixed_angles: Array
+    trained_slots: Array
 
 
-@njit(inline="always")
-def _mix(tile: Array, upper: int, lower: int, width: int, block: tuple[float, ...]) -> None:
-    ar, ai, br, bi = splat(block[0]), splat(block[1]), splat(block[2]), splat(block[3])
-    cr, ci, dr, di = splat(block[4]), splat(block[5]), splat(block[6]), splat(block[7])
-    for lane in range(0, width, LANES):
-        xr, xi = load(tile, upper + lane), load(tile, upper + width + lane)
-        yr, yi = load(tile, lower + lane), load(tile, lower + width + lane)
-        store(tile, upper + lane, ar * xr - ai * xi + br * yr - bi * yi)
-        store(tile, upper + width + lane, ar * xi + ai * xr + br * yi + bi * yr)
-        store(tile, lower + lane, cr * xr - ci * xi + dr * yr - di * yi)
-        store(tile, lower + width + lane, cr * xi + ci * xr + dr * yi + di * yr)
-
-
-@njit(cache=True)
-def _sweep_tile(tile: Array, links: Array, m: Array) -> None:
-    width = tile.shape[2]
-    for k in range(len(links)):
-        block = (m[0, k], m[1, k], m[2, k], m[3, k], m[4, k], m[5, k], m[6, k], m[7, k])
-        _mix(tile, 2 * width * links[k, 0], 2 * width * links[k, 1], width, block)
-
-
-@njit(cache=True, error_model="numpy")
-def _unsweep_tile(
-    x: Array, g: Array, links: Array, m: Array, couplers: Array, last_slot: Array, grad: Array
+@simd
+def _leave(
+    tile: Memory, final: Memory, row: Index, width: Index, gains: Memory, phasors: Memory
 ) -> None:
-    """Take a field `x` and its gradient `g` back to the input, adding each slot's to `grad`."""
-    width, zero, one = x.shape[2], splat(np.float32(0)), np.float32(1)
-    # The gradient of a phase on a guide is Im(g·x̄), anywhere along its segment.
-    for row in range(len(last_slot)):
-        along = zero
-        for at in range(2 * width * row, 2 * width * row + width, LANES):
-            along = along + load(g, at + width) * load(x, at) - load(g, at) * load(x, at + width)
-        grad[last_slot[row]] += total(along)
-    for k in range(len(links) - 1, -1, -1):
-        upper, lower = 2 * width * links[k, 0], 2 * width * links[k, 1]
-        ar, ai, br, bi = m[0, k], -m[1, k], m[4, k], -m[5, k]
-        cr, ci, dr, di = m[2, k], -m[3, k], m[6, k], -m[7, k]
-        _mix(g, upper, lower, width, (ar, ai, br, bi, cr, ci, dr, di))
-        # A block's rows are orthogonal, so its inverse is its adjoint over their squared lengths.
-        u = one / (ar * ar + ai * ai + cr * cr + ci * ci)
-        v = one / (br * br + bi * bi + dr * dr + di * di)
-        inverse = (ar * u, ai * u, br * v, bi * v, cr * u, ci * u, dr * v, di * v)
-        _mix(x, upper, lower, width, inverse)
-        on_upper, on_lower, across = zero, zero, zero
-        for lane in range(0, width, LANES):
-            xr, xi = load(x, upper + lane), load(x, upper + width + lane)
-            yr, yi = load(x, lower + lane), load(x, lower + width + lane)
-            gr, gi = load(g, upper + lane), load(g, upper + width + lane)
-            hr, hi = load(g, lower + lane), load(g, lower + width + lane)
-            on_upper = on_upper + gi * xr - gr * xi
-            on_lower = on_lower + hi * yr - hr * yi
-            across = across + hr * xr + hi * xi - gr * yr - gi * yi
-        upper_sum, lower_sum = total(on_upper), total(on_lower)
-        t, r = couplers[0, k], couplers[1, k]
-        grad[links[k, 2]] += upper_sum
-        grad[links[k, 3]] += lower_sum
-        # θ acts on the heated arm, whose field is t·x + i·r·y.
-        grad[k] += t * t * upper_sum + r * r * lower_sum + t * r * total(across)
+    factor = phasors.broadcast(row) * gains.repeat(row * 2)
+    for at in width.loop():
+        final[row * width + at] = tile[row * width + at] * factor
 
 
-@njit(cache=True)
-def _transfer(fields: Array, rows: Array, tile: Array, into_tile: np.bool_) -> None:
-    """Copy between complex (samples, ports) and a tile. A port with row -1 is not connected."""
-    for port in range(len(rows)):
-        row = rows[port]
-        if row >= 0:
-            for lane in range(len(fields)):
+@simd
+def _return(
+    final: Memory,
+    tile: Memory,
+    gradient: Memory,
+    row: Index,
+    width: Index,
+    gains: Memory,
+    phasors: Memory,
+) -> None:
+    back = phasors.broadcast(row).conjugate()
+    for at in width.loop():
+        gradient[row * width + at] *= back * gains.repeat(row * 2)
+        tile[row * width + at] = final[row * width + at] * (back * gains.repeat(row * 2 + 1))
+
+
+@simd
+def _pull_row(tile: Memory, gradient: Memory, row: Index, width: Index, pulls: Memory) -> None:
+    running = Running(row.builder)
+    for at in width.loop():
+        add_pull(running, gradient[row * width + at], tile[row * width + at])
+    pulls.add_total(row, running.sums)
+
+
+@inner
+def _transfer(
+    fields: Array, first: int, rows: Array, tile: Array, width: int, into_tile: np.bool_
+) -> None:
+    """Copy between a tile and complex (samples, ports), from sample `first`. Row -1 is dark."""
+    for vector in range(width):
+        start = first + vector * WIDTH
+        count = min(WIDTH, len(fields) - start)
+        for port in range(len(rows)):
+            at = 2 * WIDTH * (rows[port] * width + vector)
+            for lane in range(count if at >= 0 else 0):
+                # Unsigned, or numba would test each index for counting from the end.
+                sample, real = np.uintp(start + lane), np.uintp(at + lane)
+                imag = real + np.uintp(WIDTH)
                 if into_tile:
-                    tile[row, 0, lane] = fields[lane, port].real
-                    tile[row, 1, lane] = fields[lane, port].imag
+                    tile[real], tile[imag] = fields[sample, port].real, fields[sample, port].imag
                 else:
-                    fields[lane, port] = complex(tile[row, 0, lane], tile[row, 1, lane])
+                    fields[sample, port] = complex(tile[real], tile[imag])
 
 
-@njit(cache=True, parallel=True)
-def sweep(
-    fields: Array, inputs: Array, outputs: Array, links: Array, m: Array, tiles: Array, out: Array
+@inner
+def _sweep_tile(
+    wiring: Wiring, phasors: Array, fields: Array, out: Array, final: Array, index: int, width: int
 ) -> None:
-    """Send `fields` through the blocks into `out`, leaving every row's final field in `tiles`."""
-    width = tiles.shape[3]
-    for index in prange(len(tiles)):
-        start = width * np.int64(index)
-        _transfer(fields[start : start + width], inputs, tiles[index], np.bool_(True))
-        _sweep_tile(tiles[index], links, m)
-        _transfer(out[start : start + width], outputs, tiles[index], np.bool_(False))
+    pairs, constants, first = wiring.pairs, wiring.constants, index * width * WIDTH
+    tile, kept = np.zeros(final.shape[1], np.float32), final[index]
+    _transfer(fields, first, wiring.input_rows, tile, width, np.bool_(True))
+    for k in range(len(pairs)):
+        upper, lower = width * pairs[k, 0], width * pairs[k, 1]
+        if wiring.is_ideal:
+            apply_ideal(tile, upper, lower, width, constants, phasors, k)
+        else:
+            apply_any(tile, upper, lower, width, constants, phasors, k)
+    exits = phasors[4 * len(pairs) :]
+    for row in range(len(wiring.exit_gains)):
+        _leave(tile, kept, row, width, wiring.exit_gains, exits)
+    _transfer(out, first, wiring.output_rows, kept, width, np.bool_(False))
 
 
-@njit(cache=True, parallel=True)
-def unsweep(
+@inner
+def _unsweep_tile(
+    wiring: Wiring,
+    phasors: Array,
     out_grad: Array,
-    inputs: Array,
-    outputs: Array,
-    links: Array,
-    m: Array,
-    couplers: Array,
-    last_slot: Array,
-    tiles: Array,
-    grad_tiles: Array,
     field_grad: Array,
-    slot_grad: Array,
+    final: Array,
+    index: int,
+    width: int,
+    pulls: Array,
 ) -> None:
-    """The backward pass of `sweep`. It uses up `tiles`; `slot_grad` has a row for each."""
-    width = tiles.shape[3]
-    for index in prange(len(tiles)):
-        start, g = width * np.int64(index), grad_tiles[index]
-        _transfer(out_grad[start : start + width], outputs, g, np.bool_(True))
-        _unsweep_tile(tiles[index], g, links, m, couplers, last_slot, slot_grad[index])
-        _transfer(field_grad[start : start + width], inputs, g, np.bool_(False))
+    pairs, constants, first = wiring.pairs, wiring.constants, index * width * WIDTH
+    tile, gradient = np.empty(final.shape[1], np.float32), np.zeros(final.shape[1], np.float32)
+    _transfer(out_grad, first, wiring.output_rows, gradient, width, np.bool_(True))
+    kept, exits, on_rows = final[index], phasors[4 * len(pairs) :], pulls[2 * len(pairs) :]
+    for row in range(len(wiring.exit_gains)):
+        _return(kept, tile, gradient, row, width, wiring.exit_gains, exits)
+    for k in range(len(pairs) - 1, -1, -1):
+        upper, lower = width * pairs[np.uintp(k), 0], width * pairs[np.uintp(k), 1]
+        if wiring.is_ideal:
+            undo_ideal(tile, gradient, upper, lower, width, constants, phasors, k, pulls)
+        else:
+            undo_any(tile, gradient, upper, lower, width, constants, phasors, k, pulls)
+    for row in range(len(wiring.exit_gains)):
+        _pull_row(tile, gradient, row, width, on_rows)
+    _transfer(field_grad, first, wiring.input_rows, gradient, width, np.bool_(False))
+
+
+@inner
+def _tiling(batch: int, workers: int) -> tuple[int, int]:
+    """How many tiles, and how wide, give the workers even shares."""
+    vectors = max(1, -(-batch // WIDTH))
+    width = -(-vectors // (workers * -(-vectors // (workers * _MAX_WIDTH))))
+    return -(-vectors // width), width
+
+
+@threaded
+def sweep(
+    workers: int, fields: Array, phase_rad: Array, mask: Array, out: Array, *parts: Any
+) -> tuple[Array, Array]:
+    """Send `fields` into `out`. Return the phasors and every row's final field, for `unsweep`."""
+    wiring = Wiring(*parts)
+    phasors = phasors_of(phase_rad, mask, wiring.trained_slots, wiring.fixed_angles, wiring.pairs)
+    tiles, width = _tiling(len(fields), workers)
+    final = np.empty((tiles, len(wiring.exit_gains) * width * 2 * WIDTH), np.float32)
+    for worker in prange(workers):
+        for index in range(np.intp(worker), tiles, workers):
+            _sweep_tile(wiring, phasors, fields, out, final, index, width)
+    return phasors, final
+
+
+@threaded
+def unsweep(
+    workers: int,
+    out_grad: Array,
+    phasors: Array,
+    final: Array,
+    mask: Array,
+    field_grad: Array,
+    *parts: Any,
+) -> Array:
+    """The backward pass of `sweep`: fill `field_grad`, and return the phases' gradients."""
+    wiring = Wiring(*parts)
+    tiles, width = _tiling(len(out_grad), workers)
+    pulls = np.empty((workers, len(phasors) // 2), np.float32)
+    for worker in prange(workers):
+        own = pulls[worker]
+        own.fill(0)
+        for index in range(np.intp(worker), tiles, workers):
+            _unsweep_tile(wiring, phasors, out_grad, field_grad, final, index, width, own)
+    return phase_gradients(pulls, mask, wiring.trained_slots, wiring.pairs)

@@ -1,6 +1,10 @@
-"""The numba kernel as a differentiable torch function."""
+"""The numba kernel as a differentiable torch operation.
 
-import math
+One call into torch costs as much as sweeping a small mesh, so all from the masks on is one node.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -8,67 +12,89 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from hwflow.nn.mesh import cpu_kernel
-from hwflow.nn.mesh.lanes import LANES
+from hwflow.nn.lanes import WIDTH
+from hwflow.nn.mesh.cpu_block import IDEAL, block_constants
+from hwflow.nn.mesh.cpu_kernel import Wiring, sweep, unsweep
 from hwflow.nn.mesh.program import Program
-from hwflow.nn.threads import share_threads
+from hwflow.nn.phases import Phases
+from hwflow.nn.threads import as_array, share_threads
+
+# Fewer blocks × samples than this are done before a second thread would have paid for its start.
+_LEAST_SHARED_WORK = 64_000
 
 
-class CpuSweep(torch.autograd.Function):
-    """Complex64 (batch, inputs) through a program, with one angle and amplitude a slot."""
+class CpuSweep:
+    """Complex64 (batch, inputs) through a program, with the phases of `groups` in their slots."""
 
-    @staticmethod
-    def forward(
-        ctx: Any,
-        fields: Tensor,
-        angles: Tensor,
+    def __init__(
+        self,
         program: Program,
-        amplitudes: Tensor,
-        couplers: Tensor,
-    ) -> Tensor:
-        real, imag = (angles.cos() * amplitudes).numpy(), (angles.sin() * amplitudes).numpy()
-        blocks = np.empty((8, len(program.links)), np.float32)
-        cpu_kernel.build_blocks(real, imag, couplers.numpy(), blocks)
-        first = 3 * len(program.links) + program.input_rows
-        launch = real[first] + 1j * imag[first]
-        tiles = _tiles(len(fields), len(program.last_slot))
-        out = np.zeros((len(fields), len(program.output_rows)), np.complex64)
-        wiring = (program.input_rows, program.output_rows, program.links, blocks)
-        cpu_kernel.sweep(
-            np.multiply(_array(fields), launch, order="C"), *wiring, tiles.numpy(), out
+        groups: list[Phases],
+        slots: np.ndarray,
+        fixed_angles: np.ndarray,
+        amplitudes: np.ndarray,
+        couplers: np.ndarray,
+    ) -> None:
+        self.groups = groups
+        ends = accumulate((len(group.mask) for group in groups), initial=0)
+        self.spans = [slice(*span) for span in pairwise(ends)]
+        self.most_alone = max(WIDTH, _LEAST_SHARED_WORK // max(1, len(program.links)))
+        constants = block_constants(amplitudes[program.links[:, 2:]], couplers)
+        exits = amplitudes[program.last_slot]
+        self.wiring = Wiring(
+            pairs=program.links[:, :2].astype(np.uint32, order="C"),
+            constants=constants,
+            is_ideal=np.allclose(constants, IDEAL, rtol=2e-7, atol=0),
+            exit_gains=np.column_stack([exits, 1 / exits]),
+            input_rows=program.input_rows,
+            output_rows=program.output_rows,
+            fixed_angles=fixed_angles,
+            trained_slots=slots.astype(np.uint32),
         )
-        ctx.saved = (program, wiring, couplers.numpy(), launch, tiles)
+
+    def __call__(self, fields: Tensor) -> Tensor:
+        if not fields.is_cpu:
+            return self(fields.cpu()).to(fields.device)
+        return _record(self, fields, *[_single(group.value) for group in self.groups])
+
+
+class _Node(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, owner: CpuSweep, fields: Tensor, *phases: Tensor) -> Tensor:
+        wiring, source = owner.wiring, as_array(fields)
+        phase_rad = _joined(phases, np.float32)
+        mask = _joined([group.mask for group in owner.groups], np.bool_)
+        workers = 1 if len(source) <= owner.most_alone else share_threads()
+        out = np.zeros((len(source), len(wiring.output_rows)), np.complex64)
+        ctx.saved = (owner, workers, mask, sweep(workers, source, phase_rad, mask, out, *wiring))
         return torch.from_numpy(out)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
-        program, (inputs, outputs, links, blocks), couplers, launch, tiles = ctx.saved
-        field_grad = np.zeros((len(out_grad), len(launch)), np.complex64)
-        slot_grad = torch.zeros(len(tiles), program.slots)
-        cpu_kernel.unsweep(
-            _array(out_grad),
-            inputs,
-            outputs,
-            links,
-            blocks,
-            couplers,
-            program.last_slot,
-            tiles.clone().numpy(),
-            torch.zeros_like(tiles).numpy(),
-            field_grad,
-            slot_grad.numpy(),
-        )
-        return torch.from_numpy(field_grad * launch.conj()), slot_grad.sum(0), None, None, None
+        # Its guard is needed only under `create_graph`, and is slow.
+        guarded = once_differentiable(_backward) if torch.is_grad_enabled() else _backward
+        return guarded(ctx, out_grad)
 
 
-def _array(values: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(values.numpy(force=True))
+# `_Node.apply` is this behind a wrapper for `torch.func`, which the node does not support.
+_record = super(torch.autograd.Function, _Node).apply
 
 
-def _tiles(batch: int, rows: int) -> Tensor:
-    """Zeroed tiles that share the batch evenly among the threads."""
-    threads = share_threads()
-    count = threads * max(1, math.ceil(batch / (threads * cpu_kernel.MAX_TILE_WIDTH)))
-    width = LANES * max(1, math.ceil(batch / (count * LANES)))
-    return torch.zeros(math.ceil(batch / width), rows, 2, width, dtype=torch.float32)
+def _backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
+    owner, workers, mask, (phasors, final) = ctx.saved
+    wiring, source = owner.wiring, as_array(out_grad)
+    by_field = np.zeros((len(source), len(wiring.input_rows)), np.complex64)
+    by_phase = unsweep(workers, source, phasors, final, mask, by_field, *wiring)
+    by_group = [torch.from_numpy(by_phase[span]) for span in owner.spans]
+    return None, torch.from_numpy(by_field), *by_group
+
+
+def _single(values: Tensor) -> Tensor:
+    is_ready = values.is_cpu and values.dtype == torch.float32
+    return values if is_ready else values.to("cpu", torch.float32)
+
+
+def _joined(parts: Sequence[Tensor], dtype: type) -> np.ndarray:
+    if len(parts) == 1:
+        return as_array(parts[0])
+    return np.concatenate([np.empty(0, dtype), *map(as_array, parts)])

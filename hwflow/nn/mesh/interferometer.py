@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -16,12 +16,15 @@ from hwflow.design.clements import clements_mesh
 from hwflow.design.variation import Errors
 from hwflow.errors import InputError
 from hwflow.nn.mesh.cpu_sweep import CpuSweep
-from hwflow.nn.mesh.lanes import LANES
 from hwflow.nn.mesh.program import Program, lower
 from hwflow.nn.phases import Phases, Role
 
+# A sweep of fewer samples than this is no quicker.
+_LEAST_BATCH = 16
 # How many entries of a matrix product cost as much as one block, forward and backward.
 _ENTRIES_PER_BLOCK = 4
+# What torch's calls to make and apply a matrix cost on a CPU, in blocks × samples.
+_CPU_MATRIX_OVERHEAD = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +32,11 @@ class _Plan:
     """A program with all that stays the same from one batch to the next."""
 
     program: Program
-    trained_slots: Tensor
-    amplitudes: Tensor
-    fixed_angles: Tensor
-    couplers: Tensor
+    amplitudes: np.ndarray
     errors: Errors | None
+    sweep: Callable[[Tensor], Tensor]
+    most_swept: float
+    """A larger batch is quicker through the matrix."""
 
 
 class Interferometer(nn.Module):
@@ -45,6 +48,7 @@ class Interferometer(nn.Module):
     def __init__(self, circuit: Circuit, coupler_db: float = 0.0, crossing_db: float = 0.0) -> None:
         super().__init__()
         self._circuit = circuit
+        self._ports = (len(circuit.inputs), len(circuit.outputs))
         self._losses_db = (coupler_db, crossing_db)
         self._plans: dict[tuple[bool, torch.device], _Plan] = {}
         self.errors: Errors | None = None
@@ -55,30 +59,31 @@ class Interferometer(nn.Module):
             ("shifter", circuit.driven & (circuit.part == Part.U)),
             ("delay", circuit.kind == Kind.DELAY),
         ]
-        self.groups = nn.ModuleList(
+        self._groups = [
             Phases(circuit.phase_rad[chosen], role) for role, chosen in roles if chosen.any()
-        )
+        ]
+        self.groups = nn.ModuleList(self._groups)
         self._trained = np.concatenate([np.flatnonzero(chosen) for _, chosen in roles])
         """The element behind each phase, group after group."""
 
     def forward(self, field: Tensor) -> Tensor:
-        inputs, outputs = len(self._circuit.inputs), len(self._circuit.outputs)
-        if field.shape[-1:] != (inputs,):
-            raise InputError(f"Expected fields of shape (..., {inputs}), not {tuple(field.shape)}.")
-        batch = field.reshape(field.shape[:-1].numel(), inputs).to(torch.complex64)
-        blocks = len(self._plan(False, _kernel(batch.device)[1]).program.links)
-        saved = blocks * (len(batch) - max(min(inputs, outputs), LANES))
-        if saved * _ENTRIES_PER_BLOCK > len(batch) * inputs * outputs:
-            result = batch @ self.matrix(batch.device).T
-        else:
-            result = self._sweep(batch, transposed=False)
-        return result.reshape(*field.shape[:-1], outputs)
+        (inputs, outputs), shape = self._ports, field.shape
+        if not shape or shape[-1] != inputs:
+            raise InputError(f"Expected fields of shape (..., {inputs}), not {tuple(shape)}.")
+        if len(shape) != 2 or field.dtype != torch.complex64:
+            batch = field.reshape(shape[:-1].numel(), inputs).to(torch.complex64)
+            return self.forward(batch).reshape(*shape[:-1], outputs)
+        plan = self._plan(False, field.device)
+        if shape[0] > plan.most_swept:
+            return field @ self.matrix(field.device).T
+        return plan.sweep(field)
 
     def matrix(self, device: torch.device | None = None) -> Tensor:
         """The (outputs, inputs) transfer matrix, swept from its narrower side."""
-        inputs, outputs = len(self._circuit.inputs), len(self._circuit.outputs)
+        inputs, outputs = self._ports
         identity = torch.eye(min(inputs, outputs), dtype=torch.complex64, device=device)
-        return self._sweep(identity, True) if outputs < inputs else self._sweep(identity, False).T
+        swept = self._plan(outputs < inputs, identity.device).sweep(identity)
+        return swept if outputs < inputs else swept.T
 
     def circuit(self) -> Circuit:
         """The circuit with the phases as they now are. A pruned heater is left unpowered."""
@@ -91,43 +96,71 @@ class Interferometer(nn.Module):
     def by_element(self, read: Callable[[Phases], Tensor]) -> np.ndarray:
         """What `read` gives for each group, in the circuit's order. Other elements get zero."""
         values = np.zeros(len(self._circuit))
-        parts = [
-            read(group).numpy(force=True) for group in self.groups if isinstance(group, Phases)
-        ]
+        parts = [read(group).numpy(force=True) for group in self._groups]
         values[self._trained] = np.concatenate([values[:0], *parts])
         return values
-
-    def _sweep(self, fields: Tensor, transposed: bool) -> Tensor:
-        kernel, device = _kernel(fields.device)
-        plan = self._plan(transposed, device)
-        angles = plan.fixed_angles
-        if len(self._trained):
-            phases = torch.cat([group() for group in self.groups]).to(angles)
-            angles = angles.index_add(0, plan.trained_slots, phases)
-        swept = kernel.apply(
-            fields.to(device), angles, plan.program, plan.amplitudes, plan.couplers
-        )
-        return swept.to(fields.device)
 
     def _plan(self, transposed: bool, device: torch.device) -> _Plan:
         plan, circuit, errors = self._plans.get((transposed, device)), self._circuit, self.errors
         if plan is not None and plan.errors is errors:
             return plan
-        tensor = partial(torch.as_tensor, device=device)
         mixing = circuit.driven if errors is None else circuit.driven | errors.unsettled()
         mixing = mixing & ((circuit.kind == Kind.MZI) | (circuit.kind == Kind.ATTENUATOR))
         if plan is not None and np.array_equal(mixing, plan.program.mixing):
-            program, slots, amplitudes = plan.program, plan.trained_slots, plan.amplitudes
+            program, amplitudes = plan.program, plan.amplitudes
         else:
             program = lower(circuit, mixing, transposed)
-            slots = tensor(program.own_slot[self._trained])
-            amplitudes = tensor(program.amplitudes(*self._losses_db))
+            amplitudes = program.amplitudes(*self._losses_db)
         fixed_rad = circuit.phase_rad.copy()
         fixed_rad[self._trained] = 0
         angles, couplers = program.fixed_angles(fixed_rad, errors), program.couplers(errors)
-        plan = _Plan(program, slots, amplitudes, tensor(angles), tensor(couplers), errors)
+        parts = (
+            program,
+            self._groups,
+            program.own_slot[self._trained],
+            angles,
+            amplitudes,
+            couplers,
+        )
+        kernel, where = _kernel(device)
+        sweep = CpuSweep(*parts) if kernel is CpuSweep else _SlotSweep(kernel, where, *parts)
+        overhead = _CPU_MATRIX_OVERHEAD if kernel is CpuSweep else 0
+        most_swept = _break_even(len(program.links), *self._ports, overhead)
+        plan = _Plan(program, amplitudes, errors, sweep, most_swept)
         self._plans[transposed, device] = plan
         return plan
+
+
+def _break_even(blocks: int, inputs: int, outputs: int, overhead: int) -> float:
+    """The batch that costs as much to sweep as to multiply by a matrix that is swept first."""
+    matrix_cost = overhead + blocks * max(min(inputs, outputs), _LEAST_BATCH)
+    saved = blocks - inputs * outputs / _ENTRIES_PER_BLOCK
+    return matrix_cost / saved if saved > 0 else math.inf
+
+
+class _SlotSweep:
+    """Adds the phases to their slots in torch, for a kernel that takes each slot's angle."""
+
+    def __init__(
+        self,
+        kernel: Any,
+        device: torch.device,
+        program: Program,
+        groups: list[Phases],
+        *arrays: np.ndarray,
+    ) -> None:
+        self._kernel, self._program, self._groups = kernel, program, groups
+        self._tensors = [torch.as_tensor(array, device=device) for array in arrays]
+
+    def __call__(self, fields: Tensor) -> Tensor:
+        slots, angles, amplitudes, couplers = self._tensors
+        if self._groups:
+            phases = torch.cat([group() for group in self._groups]).to(angles)
+            angles = angles.index_add(0, slots, phases)
+        swept = self._kernel.apply(
+            fields.to(angles.device), angles, self._program, amplitudes, couplers
+        )
+        return swept.to(fields.device)
 
 
 @cache

@@ -1,0 +1,204 @@
+"""Write SIMD code as Python: eight complex numbers at a time, compiled into numba's loops.
+
+A function marked `@simd` runs once, at compile time. Its arithmetic emits vector instructions,
+and its Python loops unroll. LLVM's own vectoriser finds none of this in an FFT or a mesh.
+
+Numba's cache watches only a kernel's own file. After an edit to anything that a kernel imports,
+this module included, touch that file.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from inspect import signature
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+WIDTH = 8
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_FIRST = ir.IntType(32)(0)
+_FUSED = ("contract", "nsz")
+
+inner = njit(error_model="numpy", fastmath=True)
+"""Compiles the loops round `@simd` calls, with no check for division by zero."""
+
+
+@dataclass(frozen=True)
+class Index:
+    """An integer known only at run time."""
+
+    builder: ir.IRBuilder
+    value: ir.Value
+
+    def __add__(self, other: "Index | int") -> "Index":
+        return Index(self.builder, self.builder.add(self.value, self._operand(other)))
+
+    def __mul__(self, other: "Index | int") -> "Index":
+        return Index(self.builder, self.builder.mul(self.value, self._operand(other)))
+
+    def loop(self) -> Iterator["Index"]:
+        """Count up to this at run time. The body of the Python loop is emitted once."""
+        with cgutils.for_range(self.builder, self.value) as loop:
+            yield Index(self.builder, loop.index)
+
+    def _operand(self, other: "Index | int") -> ir.Value:
+        return other.value if isinstance(other, Index) else self.value.type(other)
+
+
+@dataclass(frozen=True)
+class Reals:
+    """Eight floats."""
+
+    builder: ir.IRBuilder
+    value: ir.Value
+
+    def __add__(self, other: "Reals") -> "Reals":
+        return Reals(self.builder, self.builder.fadd(self.value, other.value, flags=_FUSED))
+
+    def __sub__(self, other: "Reals") -> "Reals":
+        return Reals(self.builder, self.builder.fsub(self.value, other.value, flags=_FUSED))
+
+    def __mul__(self, other: "Reals | float") -> "Reals":
+        factor = other.value if isinstance(other, Reals) else _VECTOR(other)
+        return Reals(self.builder, self.builder.fmul(self.value, factor, flags=_FUSED))
+
+    def __neg__(self) -> "Reals":
+        return Reals(self.builder, self.builder.fneg(self.value))
+
+    def shuffled(self, other: "Reals", picks: list[int]) -> "Reals":
+        """Lanes picked from these (0 to 7) and from `other`'s (8 to 15)."""
+        chosen = ir.VectorType(ir.IntType(32), WIDTH)(picks)
+        return Reals(self.builder, self.builder.shuffle_vector(self.value, other.value, chosen))
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """Eight complex numbers."""
+
+    real: Reals
+    imag: Reals
+
+    def __add__(self, other: "Lanes") -> "Lanes":
+        return Lanes(self.real + other.real, self.imag + other.imag)
+
+    def __sub__(self, other: "Lanes") -> "Lanes":
+        return Lanes(self.real - other.real, self.imag - other.imag)
+
+    def __mul__(self, other: "Lanes | Reals | complex") -> "Lanes":
+        if isinstance(other, Reals):
+            return self._scaled(other)
+        turned = Lanes(-self.imag, self.real)
+        if isinstance(other, Lanes):
+            return self._scaled(other.real) + turned._scaled(other.imag)
+        parts = ((self, other.real), (turned, other.imag))
+        first, *rest = (lanes._scaled(factor) for lanes, factor in parts if abs(factor) > 1e-12)
+        return sum(rest, first)
+
+    def conjugate(self) -> "Lanes":
+        return Lanes(self.real, -self.imag)
+
+    def shuffled(self, other: "Lanes", picks: list[int]) -> "Lanes":
+        return Lanes(self.real.shuffled(other.real, picks), self.imag.shuffled(other.imag, picks))
+
+    def _scaled(self, factor: Reals | float) -> "Lanes":
+        return Lanes(self.real * factor, self.imag * factor)
+
+
+class Running:
+    """Eight sums, from zero, that last from one turn of a run-time loop to the next."""
+
+    def __init__(self, builder: ir.IRBuilder) -> None:
+        self._builder, self._cell = builder, cgutils.alloca_once_value(builder, _VECTOR(None))
+
+    @property
+    def sums(self) -> Reals:
+        return Reals(self._builder, self._builder.load(self._cell))
+
+    @sums.setter
+    def sums(self, sums: Reals) -> None:
+        self._builder.store(sums.value, self._cell)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A contiguous array. `memory[i]` is its i-th Lanes, held as 8 real then 8 imaginary floats."""
+
+    builder: ir.IRBuilder
+    data: ir.Value
+
+    def __getitem__(self, index: Index) -> Lanes:
+        return Lanes(*self._load(index * (2 * WIDTH)))
+
+    def __setitem__(self, index: Index, lanes: Lanes) -> None:
+        self._store(index * (2 * WIDTH), [lanes.real, lanes.imag])
+
+    def gather(self, index: Index) -> Lanes:
+        """Eight neighbours of a complex64 array."""
+        low, high = self._load(index * 2)
+        return Lanes(*(low.shuffled(high, list(range(part, 2 * WIDTH, 2))) for part in (0, 1)))
+
+    def scatter(self, index: Index, lanes: Lanes) -> None:
+        """The inverse of `gather`."""
+        woven = [lane + part for lane in range(WIDTH) for part in (0, WIDTH)]
+        halves = (woven[:WIDTH], woven[WIDTH:])
+        self._store(index * 2, [lanes.real.shuffled(lanes.imag, picks) for picks in halves])
+
+    def broadcast(self, index: Index) -> Lanes:
+        """One element of a complex64 array, in every lane."""
+        return Lanes(self.repeat(index * 2), self.repeat(index * 2 + 1))
+
+    def repeat(self, index: Index) -> Reals:
+        """One element of a float32 array, in every lane."""
+        value = self.builder.load(self._float(index))
+        first = Reals(self.builder, self.builder.insert_element(_VECTOR(None), value, _FIRST))
+        return first.shuffled(first, [0] * WIDTH)
+
+    def add_total(self, index: Index, reals: Reals) -> None:
+        """Add all eight lanes to one element of a float32 array."""
+        for bit in (4, 2, 1):
+            reals = reals + reals.shuffled(reals, [lane ^ bit for lane in range(WIDTH)])
+        total, place = self.builder.extract_element(reals.value, _FIRST), self._float(index)
+        self.builder.store(self.builder.fadd(self.builder.load(place), total), place)
+
+    def _float(self, offset: Index) -> ir.Value:
+        floats = self.builder.bitcast(self.data, ir.FloatType().as_pointer())
+        return self.builder.gep(floats, [offset.value])
+
+    def _vector(self, offset: Index) -> ir.Value:
+        return self.builder.bitcast(self._float(offset), _VECTOR.as_pointer())
+
+    def _load(self, offset: Index) -> list[Reals]:
+        places = (self._vector(offset + by) for by in (0, WIDTH))
+        return [Reals(self.builder, self.builder.load(place, align=4)) for place in places]
+
+    def _store(self, offset: Index, vectors: list[Reals]) -> None:
+        for by, reals in zip((0, WIDTH), vectors, strict=True):
+            self.builder.store(reals.value, self._vector(offset + by), align=4)
+
+
+def simd(emit: Callable[..., None]) -> Any:
+    """Make `emit` callable from numba. It receives arrays as Memory and integers as Index."""
+
+    def generate(context: Any, builder: ir.IRBuilder, call: Any, values: list[ir.Value]) -> Any:
+        emit(
+            *(
+                Memory(builder, context.make_array(kind)(context, builder, value).data)
+                if isinstance(kind, types.Array)
+                else Index(builder, context.cast(builder, value, kind, types.intp))
+                for kind, value in zip(call.args, values, strict=True)
+            )
+        )
+        return context.get_dummy_value()
+
+    def typed(context: Any, *kinds: Any) -> Any:
+        return types.void(*kinds), generate
+
+    # Numba reads the number of arguments from this, after dropping the first for its context.
+    parameters = list(signature(emit).parameters.values())
+    typed.__signature__ = signature(emit).replace(  # type: ignore[attr-defined]
+        parameters=[parameters[0].replace(name="context"), *parameters]
+    )
+    return intrinsic(typed)
