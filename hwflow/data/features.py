@@ -1,5 +1,6 @@
 """CSV tables with a sample a row: its features, and its label."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from hwflow.data.dataset import Source
 from hwflow.data.table import Table, read_table
 from hwflow.errors import InputError
 
+log = logging.getLogger(__name__)
 _LABEL_HEADINGS = ("label", "class", "target")
 
 
@@ -20,11 +22,19 @@ def read_labelled_table(path: Path, settings: Data) -> Source:
     label = table.column(named) if named else table.find(*_LABEL_HEADINGS)
     if label is None:
         label = table.width - 1
+        if table.header:
+            log.info("data: the labels are in the last column, '%s'", table.header[label])
     others = {label, *(table.column(name) for name in settings.ignore_columns)}
     columns = [column for column in range(table.width) if column not in others]
     headings = tuple(table.header[column] for column in columns) if table.header else ()
-    parts = {"train": (_features(table, columns), _labels(table, label))}
-    return Source(parts, columns=headings)
+    features, labels = _features(table, columns), _labels(table, label)
+    for heading, values in zip(headings, features.T, strict=False):
+        if (np.diff(values) == 1).all():
+            log.warning(
+                f"Column '{heading}' only counts the rows, which gives the labels away if they are "
+                "sorted. Name it in data.ignore_columns."
+            )
+    return Source({"train": (features, labels)}, columns=headings)
 
 
 def read_feature_rows(path: Path, settings: Data, headings: Sequence[str]) -> np.ndarray:

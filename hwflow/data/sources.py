@@ -6,13 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from hwflow.config.data import NAMED_DATASETS, Data
+from hwflow.config.files import expand_home
 from hwflow.config.schema import did_you_mean
 from hwflow.data.archives import ARCHIVE_SUFFIXES
-from hwflow.data.arrays import ARRAY_SUFFIXES, idx_files, read_idx, read_npz
+from hwflow.data.arrays import ARRAY_SUFFIXES
 from hwflow.data.dataset import Dataset, Source
 from hwflow.data.downloads import CIFAR_ARCHIVE, fetch, read_cifar
 from hwflow.data.features import read_labelled_table
 from hwflow.data.folders import read_image_folders
+from hwflow.data.labelled_arrays import idx_files, read_idx, read_npz
 from hwflow.data.splitting import split_source
 from hwflow.data.table import TABLE_SUFFIXES
 from hwflow.errors import InputError
@@ -27,11 +29,11 @@ def _read(settings: Data) -> Source:
     if settings.source == "digits":
         return _digits()
     is_named = settings.source in NAMED_DATASETS
-    path = fetch(settings.source) if is_named else Path(settings.source).expanduser()
+    path = fetch(settings.source) if is_named else expand_home(settings.source)
     if not path.exists():
         raise InputError(
             f"data.source: '{settings.source}' is neither a path nor a dataset's name. "
-            + did_you_mean(path.name, list(NAMED_DATASETS))
+            + did_you_mean(path.name.lower(), list(NAMED_DATASETS))
         )
     if path.is_dir() and (files := idx_files(path)):
         return read_idx(files)

@@ -156,3 +156,23 @@ def test_headings_that_are_numbers_are_not_taken_for_a_sample(tmp_path):
     with pytest.raises(InputError, match="'fruit' labels no other row"):
         load(path)
     assert load(path, label_column="fruit").columns == ("400", "410")
+
+
+def test_a_column_that_counts_the_rows_is_pointed_out(tmp_path, caplog):
+    path = tmp_path / "iris.csv"
+    path.write_text("Id,width,label\n" + "".join(f"{n},{n % 3},{n // 10}\n" for n in range(20)))
+    load(path, ignore_columns=["id"])
+    assert not caplog.text
+    load(path)
+    assert "'Id' only counts the rows" in caplog.text
+
+
+def test_arrays_and_tables_past_their_limits_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("hwflow.data.arrays._MAX_BYTES", 10_000)
+    monkeypatch.setattr("hwflow.data.table.MAX_TABLE_BYTES", 10_000)
+    np.savez_compressed(tmp_path / "packed.npz", x=np.zeros((60, 100)), y=LABELS)
+    (tmp_path / "long.csv").write_text("0,1\n" * 3000)
+    assert (tmp_path / "packed.npz").stat().st_size < 10_000
+    for name in ("packed.npz", "long.csv"):
+        with pytest.raises(InputError, match="the limit is 10,000"):
+            load(tmp_path / name)
