@@ -27,7 +27,9 @@ any key of a flow with `--set a.b=value`. A relative path is relative to the fil
 def describe(field: FieldInfo) -> str:
     """A field's note on one line, with its choices where it has any."""
     choices = ", ".join(f"`{choice}`" for choice in _choices(field.annotation))
-    return " ".join((field.description or "").split()) + (f" One of {choices}." if choices else "")
+    note = " ".join((field.description or "").split())
+    how_many = "A list from" if get_origin(field.annotation) is tuple else "One of"
+    return f"{note} {how_many} {choices}." if choices else note
 
 
 def page() -> str:

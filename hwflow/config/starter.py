@@ -12,10 +12,11 @@ from hwflow.config.flow import load_flow
 from hwflow.config.pdk import Pdk, load_pdk
 from hwflow.config.process import load_process
 from hwflow.config.reference import describe
-from hwflow.config.schema import Section, did_you_mean
+from hwflow.config.schema import Section, did_you_mean, section_type
 from hwflow.errors import InputError
 
 _WIDTH = 100
+_UNUSED = {"mesh": ["optics"], "diffractive": ["mesh"], "cascade": []}
 
 
 def catalogue() -> dict[str, Any]:
@@ -34,10 +35,7 @@ def write_copy(name: str, path: Path | None) -> dict[str, Any]:
     settings: Section
     if name in flows:
         flow = load_flow(name)
-        unused = (
-            {"optics"} if not flow.model.has_masks else set() if flow.model.has_mesh else {"mesh"}
-        )
-        settings, omitted = flow, {"name", *unused}
+        settings, omitted = flow, {"name", *_UNUSED[flow.model.kind]}
     elif name in templates:
         is_chip = {key for key, field in Pdk.model_fields.items() if field.is_required()}
         load = load_pdk if is_chip <= set(read_yaml(templates[name])) else load_process
@@ -60,10 +58,10 @@ def _lines(section: Section, omitted: set[str], indent: str) -> Iterator[str]:
         if name in omitted:
             continue
         yield from [""] * (not indent)
-        comment = f"{indent}# "
-        yield from textwrap.wrap(
-            describe(field), _WIDTH, initial_indent=comment, subsequent_indent=comment
-        )
+        comment, note = f"{indent}# ", describe(field)
+        if values[name] is None and (unset := section_type(field.annotation)):
+            note += f" In place of null, it takes the keys {', '.join(unset.model_fields)}."
+        yield from textwrap.wrap(note, _WIDTH, initial_indent=comment, subsequent_indent=comment)
         if isinstance(inner := getattr(section, name), Section):
             yield f"{indent}{name}:"
             yield from _lines(inner, omitted, indent + "  ")

@@ -54,6 +54,8 @@ def test_yaml_as_people_write_it(written, encoding):
         ("train: {learning_rate: .nan}", "finite"),
         ("train: {epochs: yes}", "epochs"),
         ("model: {mesh: {hidden: 32}}", "hidden: must be a list in square brackets"),
+        ("model: {optics: {wavelength_um: 532e-9}}", "wavelength_um"),
+        pytest.param("# " + "long" * 300_000, "larger than", id="too large"),
         ("train:", "train: must be a section"),
         ("quantize: {}", "nothing to quantize"),
         ("prune: {budget: {accuracy: 0.9, heaters: 5}}", "accuracy stands alone"),
@@ -101,6 +103,12 @@ def test_a_commented_copy_means_the_same(name, tmp_path):
     assert load(path) == load(name)
     with pytest.raises(InputError, match="exists already"):
         write_copy(name, path)
+
+
+def test_a_copy_names_the_keys_of_a_section_that_is_null(tmp_path):
+    write_copy("quickstart", path := tmp_path / "mine.yaml")
+    note = path.read_text("utf-8").partition("budget: null")[0].rpartition("max_accuracy_loss")[2]
+    assert "heaters" in note and "power_mw" in note
 
 
 def test_the_reference_page_is_current():
