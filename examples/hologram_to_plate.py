@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from hwflow.flow.runner import import_file, run_step
+from hwflow.flow import import_file, run_step
 from hwflow.nn import propagate
 from hwflow.verify.mask_files import read_mask_file
 

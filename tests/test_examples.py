@@ -7,7 +7,7 @@ import pytest
 EXAMPLES = Path(__file__).parents[1] / "examples"
 EXPECTED = {
     "custom_pdk": r"generic: \d{3,4} mW.*\nundercut.yaml: \d{2,3} mW",
-    "hologram_to_plate": r"\d",
+    "hologram_to_plate": r"puts [89]\d% of the beam",
     "matrix_to_chip": r"polygons: (1\.0000|0\.9999)",
     "mesh_in_your_model": r"test accuracy 0\.9",
 }

@@ -227,3 +227,29 @@ def test_a_run_is_kept_out_of_its_own_images(tmp_path, monkeypatch):
 def test_python_callers_are_told_how_a_run_starts(copy):
     with pytest.raises(InputError, match="run_flow"):
         run_step(copy[1], "train")
+
+
+@pytest.mark.parametrize("wavelength", ["532e-9", "532"])
+@pytest.mark.parametrize("flow", ["quickstart", "od2nn-mnist"])
+def test_a_wavelength_in_metres_or_nanometres_is_caught(tmp_path, flow, wavelength):
+    changes = ["--set=data.source=digits", f"--set=model.optics.wavelength_um={wavelength}"]
+    assert "wavelength" in hwflow("train", flow, "-o", tmp_path, *changes, code=2)[1]
+
+
+def test_a_run_made_on_a_gpu_opens_without_it(copy):
+    _, run = copy
+    stored, accuracy = run / "flow.yaml", Run(run).metrics()["verify"]["readback_accuracy"]
+    stored.write_text(stored.read_text().replace("device: auto", "device: cuda:99"))
+    hwflow("export-gds", run)
+    assert "--set device=auto" in hwflow("verify", run, code=2)[1]
+    assert hwflow("verify", run, "--set", "device=cpu")[0]["readback_accuracy"] == accuracy
+
+
+def test_data_that_has_moved_is_known_by_its_contents(tmp_path):
+    np.savez(tmp_path / "data.npz", x=np.eye(2)[[0, 1] * 20], y=[0, 1] * 20)
+    flow, run = write_flow(tmp_path, data={"source": "data.npz"}), tmp_path / "run"
+    hwflow("train", flow, "-o", run)
+    moved = f"--set=data.source={(tmp_path / 'data.npz').rename(tmp_path / 'moved.npz')}"
+    assert "data.npz" in hwflow("compile", run, code=2)[1]
+    hwflow("compile", run, moved)
+    assert "train: up to date" in hwflow("train", flow, "-o", run, moved)[1]
