@@ -150,7 +150,7 @@ class Memory:
         """One element of a complex64 array, in every lane."""
         return Lanes(self.repeat(index * 2), self.repeat(index * 2 + 1))
 
-    def repeat(self, index: Index) -> Reals:
+    def repeat(self, index: Index | int) -> Reals:
         """One element of a float32 array, in every lane."""
         value = self.builder.load(self._float(index))
         first = Reals(self.builder, self.builder.insert_element(_VECTOR(None), value, _FIRST))
@@ -163,9 +163,10 @@ class Memory:
         total, place = self.builder.extract_element(reals.value, _FIRST), self._float(index)
         self.builder.store(self.builder.fadd(self.builder.load(place), total), place)
 
-    def _float(self, offset: Index) -> ir.Value:
+    def _float(self, offset: Index | int) -> ir.Value:
         floats = self.builder.bitcast(self.data, ir.FloatType().as_pointer())
-        return self.builder.gep(floats, [offset.value])
+        steps = offset.value if isinstance(offset, Index) else ir.IntType(64)(offset)
+        return self.builder.gep(floats, [steps])
 
     def _vector(self, offset: Index) -> ir.Value:
         return self.builder.bitcast(self._float(offset), _VECTOR.as_pointer())
@@ -177,6 +178,18 @@ class Memory:
     def _store(self, offset: Index, vectors: list[Reals]) -> None:
         for by, reals in zip((0, WIDTH), vectors, strict=True):
             self.builder.store(reals.value, self._vector(offset + by), align=4)
+
+
+def transposed(rows: list[Lanes]) -> list[Lanes]:
+    """The columns of an 8×8 block."""
+    block = list(rows)
+    for bit in (1, 2, 4):
+        low = [lane + WIDTH - bit if lane & bit else lane for lane in range(WIDTH)]
+        high = [lane + bit for lane in low]
+        for k in (k for k in range(WIDTH) if not k & bit):
+            a, b = block[k], block[k + bit]
+            block[k], block[k + bit] = a.shuffled(b, low), a.shuffled(b, high)
+    return block
 
 
 def simd(emit: Callable[..., None]) -> Any:

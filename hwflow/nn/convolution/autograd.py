@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from hwflow.nn.convolution.cpu import pack, sweep
+from hwflow.nn.convolution.cpu import sweep
 from hwflow.nn.convolution.fft import plan
 from hwflow.nn.threads import as_array, share_threads
+
+_NO_MASK, _NO_FIELDS = np.empty(0, np.complex64), np.empty((0, 0, 0), np.complex64)
 
 
 class Convolution(torch.autograd.Function):
@@ -23,25 +25,28 @@ class Convolution(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor | None]:
         spectrum, mask, field = ctx.saved_tensors
         by_field, by_mask = _run(gradient, spectrum, -1, mask, field)
-        return by_field, None, None if mask is None else by_mask.sum(0).reshape(mask.shape)
+        if mask is None:
+            return by_field, None, None
+        return by_field, None, torch.from_numpy(by_mask.sum(0).reshape(mask.shape))
 
 
 def _run(
     source: Tensor, spectrum: Tensor, sign: int, mask: Tensor | None, fields: Tensor | None
-) -> tuple[Tensor, Tensor]:
-    down, across = (plan(length) for length in spectrum.shape)
-    threads = min(share_threads(), len(source))
-    target = source.new_empty(source.shape)
-    by_mask = source.new_zeros(threads, 0 if fields is None else fields[0].numel())
+) -> tuple[Tensor, np.ndarray]:
+    images, (down, across) = as_array(source), map(plan, spectrum.shape)
+    workers = 1 if len(images) == 1 else min(share_threads(), len(images))
+    target = np.empty(images.shape, np.complex64)
+    by_mask = np.zeros((workers, 0 if fields is None else images[0].size), np.complex64)
     sweep(
-        as_array(source),
-        target.numpy(),
-        pack(as_array(spectrum), down.order, across.order, sign),
+        workers,
+        images,
+        target,
+        as_array(spectrum),
+        sign,
         down,
         across,
-        np.empty(0, np.complex64) if mask is None else as_array(mask).ravel(),
-        np.empty((0, 0, 0), np.complex64) if fields is None else as_array(fields),
-        by_mask.numpy(),
-        threads,
+        _NO_MASK if mask is None else as_array(mask).ravel(),
+        _NO_FIELDS if fields is None else as_array(fields),
+        by_mask,
     )
-    return target, by_mask
+    return torch.from_numpy(target), by_mask

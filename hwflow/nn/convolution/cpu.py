@@ -6,10 +6,11 @@ stored or transformed, which saves a third of a padded 2-D FFT's arithmetic.
 """
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
 from hwflow.nn.convolution.fft import Plan, backward, forward, narrow, widen
-from hwflow.nn.lanes import WIDTH, Index, Memory, inner, simd
+from hwflow.nn.lanes import WIDTH, Index, Lanes, Memory, inner, simd, transposed
+from hwflow.nn.threads import threaded
 
 
 @simd
@@ -39,15 +40,20 @@ def _filter(line: Memory, j: Index, spectrum: Memory, at: Index) -> None:
 
 @simd
 def _transpose(source: Memory, start: Index, target: Memory, at: Index) -> None:
-    block = [source[start + k] for k in range(WIDTH)]
-    for bit in (1, 2, 4):
-        low = [lane + WIDTH - bit if lane & bit else lane for lane in range(WIDTH)]
-        high = [lane + bit for lane in low]
-        for k in (k for k in range(WIDTH) if not k & bit):
-            a, b = block[k], block[k + bit]
-            block[k], block[k + bit] = a.shuffled(b, low), a.shuffled(b, high)
-    for k, lanes in enumerate(block):
+    for k, lanes in enumerate(transposed([source[start + k] for k in range(WIDTH)])):
         target[at + k] = lanes
+
+
+@simd
+def _scale(spectrum: Memory, start: Index, factors: Memory, line: Memory, at: Index) -> None:
+    """Eight neighbouring frequencies, with a factor on the real parts and one on the imaginary."""
+    value = spectrum.gather(start)
+    line[at] = Lanes(value.real * factors.repeat(0), value.imag * factors.repeat(1))
+
+
+@simd
+def _copy(source: Memory, start: Index, target: Memory, at: Index) -> None:
+    target[at] = source[start]
 
 
 @inner
@@ -96,16 +102,20 @@ def _convolve(
             _write(target, row * columns + left, line, row, down.half, down.twiddles)
 
 
-@njit(cache=True)
-def pack(spectrum: np.ndarray, down: np.ndarray, across: np.ndarray, sign: int) -> np.ndarray:
+@inner
+def _pack(spectrum: np.ndarray, down: Plan, across: Plan, sign: int) -> np.ndarray:
     """The spectrum in the transforms' order and layout, conjugated if `sign` is −1."""
-    packed = np.empty((len(down) // WIDTH, len(across), 2, WIDTH), np.float32)
-    scale = np.float32(1 / spectrum.size)
-    for row in range(len(down)):
-        for column in range(len(across)):
-            value = spectrum[down[row], across[column]]
-            packed[row // WIDTH, column, 0, row % WIDTH] = value.real * scale
-            packed[row // WIDTH, column, 1, row % WIDTH] = value.imag * (scale * np.float32(sign))
+    rows, columns = spectrum.shape
+    packed, factors = np.empty(2 * spectrum.size, np.float32), np.empty(2, np.float32)
+    line = np.empty(2 * WIDTH * columns, np.float32)
+    factors[0], factors[1] = 1 / spectrum.size, sign / spectrum.size
+    for top in range(0, rows, WIDTH):
+        for left in range(0, columns, WIDTH):
+            for k in range(WIDTH):
+                _scale(spectrum, down.order[top + k] * columns + left, factors, line, left + k)
+            _transpose(line, left, line, left)
+        for place in range(columns):
+            _copy(line, across.order[place], packed, top // WIDTH * columns + place)
     return packed
 
 
@@ -125,31 +135,33 @@ def _demodulate(
         gradient[k] = value * mask[k].conjugate()
 
 
-@njit(parallel=True, cache=True)
+@threaded
 def sweep(
+    workers: int,
     source: np.ndarray,
     target: np.ndarray,
     spectrum: np.ndarray,
+    sign: int,
     down: Plan,
     across: Plan,
     mask: np.ndarray,
     fields: np.ndarray,
     mask_gradients: np.ndarray,
-    threads: int,
 ) -> None:
     """Convolve `source` into `target`, through the flat `mask` unless that is empty.
 
-    Given the `fields` that met the mask, this is the backward pass: the mask comes after the
-    convolution, and each thread adds the mask's gradient into its row of `mask_gradients`.
+    With `sign` −1 this is the backward pass: the mask comes after the convolution, and each worker
+    adds its gradient, given the `fields` that met it, into its row of `mask_gradients`.
     """
-    for thread in prange(threads):
+    packed = _pack(spectrum, down, across, sign)
+    for worker in prange(workers):
         work = np.empty(4 * down.half * source.shape[2], np.float32)
         line = np.empty(4 * WIDTH * max(down.half, across.half), np.float32)
-        for index in range(np.intp(thread), len(source), threads):
+        for index in range(np.intp(worker), len(source), workers):
             image, result = source[index], target[index]
-            if len(mask) and not len(fields):
+            if len(mask) and sign > 0:
                 _modulate(image.ravel(), mask, result.ravel())
                 image = result
-            _convolve(image, result, spectrum, down, across, work, line)
-            if len(fields):
-                _demodulate(result.ravel(), fields[index].ravel(), mask, mask_gradients[thread])
+            _convolve(image, result, packed, down, across, work, line)
+            if len(mask) and sign < 0:
+                _demodulate(result.ravel(), fields[index].ravel(), mask, mask_gradients[worker])
