@@ -22,8 +22,10 @@ _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _FIRST = ir.IntType(32)(0)
 _FUSED = ("contract", "nsz")
 
-inner = njit(error_model="numpy", fastmath=True)
-"""Compiles the loops round `@simd` calls, with no check for division by zero."""
+inner = njit(  # type: ignore[call-overload]
+    error_model="numpy", fastmath=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+"""Compiles loops that only other compiled code calls, with no check for division by zero."""
 
 
 @dataclass(frozen=True)
