@@ -19,7 +19,9 @@ from numba.extending import intrinsic
 
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
-_FIRST = ir.IntType(32)(0)
+_PAIRS = ir.VectorType(ir.DoubleType(), WIDTH // 2)
+"""The same bits as four complex numbers, each moved whole."""
+_INT = ir.IntType(32)
 _FUSED = ("contract", "nsz")
 
 inner = njit(  # type: ignore[call-overload]
@@ -40,6 +42,11 @@ class Index:
 
     def __mul__(self, other: "Index | int") -> "Index":
         return Index(self.builder, self.builder.mul(self.value, self._operand(other)))
+
+    def at_most(self, limit: int) -> "Index":
+        bound = self._operand(limit)
+        is_less = self.builder.icmp_signed("<", self.value, bound)
+        return Index(self.builder, self.builder.select(is_less, self.value, bound))
 
     def loop(self) -> Iterator["Index"]:
         """Count up to this at run time. The body of the Python loop is emitted once."""
@@ -70,9 +77,17 @@ class Reals:
     def __neg__(self) -> "Reals":
         return Reals(self.builder, self.builder.fneg(self.value))
 
+    def up_to(self, last: Index) -> "Reals":
+        """These, with zero in the lanes after number `last`."""
+        limit = self.builder.sitofp(last.value, ir.FloatType())
+        is_kept = self.builder.fcmp_ordered(
+            "<=", _VECTOR(list(range(WIDTH))), _splat(self.builder, limit).value
+        )
+        return Reals(self.builder, self.builder.select(is_kept, self.value, _VECTOR(None)))
+
     def shuffled(self, other: "Reals", picks: list[int]) -> "Reals":
         """Lanes picked from these (0 to 7) and from `other`'s (8 to 15)."""
-        chosen = ir.VectorType(ir.IntType(32), WIDTH)(picks)
+        chosen = ir.VectorType(_INT, WIDTH)(picks)
         return Reals(self.builder, self.builder.shuffle_vector(self.value, other.value, chosen))
 
 
@@ -139,14 +154,30 @@ class Memory:
 
     def gather(self, index: Index) -> Lanes:
         """Eight neighbours of a complex64 array."""
-        low, high = self._load(index * 2)
-        return Lanes(*(low.shuffled(high, list(range(part, 2 * WIDTH, 2))) for part in (0, 1)))
+        return _unwoven(*self._load(index * 2))
 
     def scatter(self, index: Index, lanes: Lanes) -> None:
         """The inverse of `gather`."""
-        woven = [lane + part for lane in range(WIDTH) for part in (0, WIDTH)]
-        halves = (woven[:WIDTH], woven[WIDTH:])
-        self._store(index * 2, [lanes.real.shuffled(lanes.imag, picks) for picks in halves])
+        self._store(index * 2, _woven(lanes))
+
+    def gather_column(self, index: Index, stride: Index, last: Index) -> Lanes:
+        """Elements `stride` apart in a complex64 array. Lanes after number `last` are zero."""
+        halves = [_PAIRS(None), _PAIRS(None)]
+        for lane in range(WIDTH):
+            pair = self.builder.load(self._pair(index + stride * last.at_most(lane)), align=4)
+            half, place = divmod(lane, _PAIRS.count)
+            halves[half] = self.builder.insert_element(halves[half], pair, _INT(place))
+        lanes = _unwoven(*(Reals(self.builder, self.builder.bitcast(h, _VECTOR)) for h in halves))
+        return Lanes(lanes.real.up_to(last), lanes.imag.up_to(last))
+
+    def scatter_column(self, index: Index, stride: Index, last: Index, lanes: Lanes) -> None:
+        """The inverse of `gather_column`."""
+        halves = [self.builder.bitcast(half.value, _PAIRS) for half in _woven(lanes)]
+        # Lanes after `last` land on its element, so they go first.
+        for lane in reversed(range(WIDTH)):
+            half, place = divmod(lane, _PAIRS.count)
+            pair = self.builder.extract_element(halves[half], _INT(place))
+            self.builder.store(pair, self._pair(index + stride * last.at_most(lane)), align=4)
 
     def broadcast(self, index: Index) -> Lanes:
         """One element of a complex64 array, in every lane."""
@@ -154,21 +185,22 @@ class Memory:
 
     def repeat(self, index: Index | int) -> Reals:
         """One element of a float32 array, in every lane."""
-        value = self.builder.load(self._float(index))
-        first = Reals(self.builder, self.builder.insert_element(_VECTOR(None), value, _FIRST))
-        return first.shuffled(first, [0] * WIDTH)
+        return _splat(self.builder, self.builder.load(self._float(index)))
 
     def add_total(self, index: Index, reals: Reals) -> None:
         """Add all eight lanes to one element of a float32 array."""
         for bit in (4, 2, 1):
             reals = reals + reals.shuffled(reals, [lane ^ bit for lane in range(WIDTH)])
-        total, place = self.builder.extract_element(reals.value, _FIRST), self._float(index)
+        total, place = self.builder.extract_element(reals.value, _INT(0)), self._float(index)
         self.builder.store(self.builder.fadd(self.builder.load(place), total), place)
 
     def _float(self, offset: Index | int) -> ir.Value:
         floats = self.builder.bitcast(self.data, ir.FloatType().as_pointer())
         steps = offset.value if isinstance(offset, Index) else ir.IntType(64)(offset)
         return self.builder.gep(floats, [steps])
+
+    def _pair(self, index: Index) -> ir.Value:
+        return self.builder.bitcast(self._float(index * 2), _PAIRS.element.as_pointer())
 
     def _vector(self, offset: Index) -> ir.Value:
         return self.builder.bitcast(self._float(offset), _VECTOR.as_pointer())
@@ -217,3 +249,18 @@ def simd(emit: Callable[..., None]) -> Any:
         parameters=[parameters[0].replace(name="context"), *parameters]
     )
     return intrinsic(typed)
+
+
+def _splat(builder: ir.IRBuilder, value: ir.Value) -> Reals:
+    first = Reals(builder, builder.insert_element(_VECTOR(None), value, _INT(0)))
+    return first.shuffled(first, [0] * WIDTH)
+
+
+def _woven(lanes: Lanes) -> list[Reals]:
+    """Real and imaginary parts in turn, as complex64 has them."""
+    picks = [lane + part for lane in range(WIDTH) for part in (0, WIDTH)]
+    return [lanes.real.shuffled(lanes.imag, half) for half in (picks[:WIDTH], picks[WIDTH:])]
+
+
+def _unwoven(low: Reals, high: Reals) -> Lanes:
+    return Lanes(*(low.shuffled(high, list(range(part, 2 * WIDTH, 2))) for part in (0, 1)))

@@ -51,6 +51,16 @@ class Phases(nn.Module):
         self.value.mul_(self.mask)
 
 
+def joined(groups: list[Phases]) -> tuple[Tensor, Tensor]:
+    """The values of flat groups end to end, and their masks."""
+    if len(groups) == 1:
+        # Module's own attribute lookup is slow enough to show in the time of a small mesh.
+        return groups[0]._parameters["value"], groups[0]._buffers["mask"]  # type: ignore[return-value]
+    if not groups:
+        return torch.zeros(0), torch.zeros(0, dtype=torch.bool)
+    return torch.cat([group.value for group in groups]), torch.cat([group.mask for group in groups])
+
+
 def phase_groups(model: nn.Module) -> list[Phases]:
     """Every group of phases in `model` that is not frozen."""
     groups = [module for module in model.modules() if isinstance(module, Phases)]

@@ -70,24 +70,32 @@ def _pull_row(tile: Memory, gradient: Memory, row: Index, width: Index, pulls: M
     pulls.add_total(row, running.sums)
 
 
+@simd
+def _read(fields: Memory, start: Index, ports: Index, last: Index, tile: Memory, at: Index) -> None:
+    tile[at] = fields.gather_column(start, ports, last)
+
+
+@simd
+def _write(
+    fields: Memory, start: Index, ports: Index, last: Index, tile: Memory, at: Index
+) -> None:
+    fields.scatter_column(start, ports, last, tile[at])
+
+
 @inner
 def _transfer(
     fields: Array, first: int, rows: Array, tile: Array, width: int, into_tile: np.bool_
 ) -> None:
     """Copy between a tile and complex (samples, ports), from sample `first`. Row -1 is dark."""
-    for vector in range(width):
-        start = first + vector * WIDTH
-        count = min(WIDTH, len(fields) - start)
-        for port in range(len(rows)):
-            at = 2 * WIDTH * (rows[port] * width + vector)
-            for lane in range(count if at >= 0 else 0):
-                # Unsigned, or numba would test each index for counting from the end.
-                sample, real = np.uintp(start + lane), np.uintp(at + lane)
-                imag = real + np.uintp(WIDTH)
-                if into_tile:
-                    tile[real], tile[imag] = fields[sample, port].real, fields[sample, port].imag
-                else:
-                    fields[sample, port] = complex(tile[real], tile[imag])
+    ports = len(rows)
+    for sample in range(first, min(first + width * WIDTH, len(fields)), WIDTH):
+        vector, last = (sample - first) // WIDTH, len(fields) - 1 - sample
+        for port in range(ports):
+            at = rows[port] * width + vector
+            if at >= 0 and into_tile:
+                _read(fields, sample * ports + port, ports, last, tile, at)
+            elif at >= 0:
+                _write(fields, sample * ports + port, ports, last, tile, at)
 
 
 @inner
@@ -147,36 +155,32 @@ def _tiling(batch: int, workers: int) -> tuple[int, int]:
 
 @threaded
 def sweep(
-    workers: int, fields: Array, phase_rad: Array, mask: Array, out: Array, *parts: Any
-) -> tuple[Array, Array]:
-    """Send `fields` into `out`. Return the phasors and every row's final field, for `unsweep`."""
+    workers: int, fields: Array, phase_rad: Array, mask: Array, *parts: Any
+) -> tuple[Array, Array, Array]:
+    """The output fields, then the phasors and every row's final field, which `unsweep` needs."""
     wiring = Wiring(*parts)
     phasors = phasors_of(phase_rad, mask, wiring.trained_slots, wiring.fixed_angles, wiring.pairs)
     tiles, width = _tiling(len(fields), workers)
+    out = np.zeros((len(fields), len(wiring.output_rows)), np.complex64)
     final = np.empty((tiles, len(wiring.exit_gains) * width * 2 * WIDTH), np.float32)
     for worker in prange(workers):
         for index in range(np.intp(worker), tiles, workers):
             _sweep_tile(wiring, phasors, fields, out, final, index, width)
-    return phasors, final
+    return out, phasors, final
 
 
 @threaded
 def unsweep(
-    workers: int,
-    out_grad: Array,
-    phasors: Array,
-    final: Array,
-    mask: Array,
-    field_grad: Array,
-    *parts: Any,
-) -> Array:
-    """The backward pass of `sweep`: fill `field_grad`, and return the phases' gradients."""
+    workers: int, out_grad: Array, phasors: Array, final: Array, mask: Array, *parts: Any
+) -> tuple[Array, Array]:
+    """The backward pass of `sweep`: the gradients of the fields and of the phases."""
     wiring = Wiring(*parts)
     tiles, width = _tiling(len(out_grad), workers)
+    field_grad = np.zeros((len(out_grad), len(wiring.input_rows)), np.complex64)
     pulls = np.empty((workers, len(phasors) // 2), np.float32)
     for worker in prange(workers):
         own = pulls[worker]
         own.fill(0)
         for index in range(np.intp(worker), tiles, workers):
             _unsweep_tile(wiring, phasors, out_grad, field_grad, final, index, width, own)
-    return phase_gradients(pulls, mask, wiring.trained_slots, wiring.pairs)
+    return field_grad, phase_gradients(pulls, mask, wiring.trained_slots, wiring.pairs)
