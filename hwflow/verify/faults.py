@@ -16,6 +16,7 @@ MAX_LOCATED = 1000
 """How many faults of one rule are located. One bad cell can repeat a million times."""
 SHOWN_PER_RULE = 3
 MARKER_UM = 2.0
+TOP_CELL = "CHIP"
 
 
 class Check(StrEnum):
@@ -114,11 +115,11 @@ def summarize(faults: Sequence[Fault]) -> str:
     return "\n".join(lines)
 
 
-def write_markers(faults: Sequence[Fault], path: Path, top_cell: str = "CHIP") -> None:
+def write_markers(faults: Sequence[Fault], path: Path) -> None:
     """Write a KLayout marker database (.lyrdb) with a category for each rule."""
     markers = rdb.ReportDatabase("hwflow verify")
-    markers.top_cell_name = top_cell
-    cell = markers.create_cell(top_cell)
+    markers.top_cell_name = TOP_CELL
+    cell = markers.create_cell(TOP_CELL)
     names = dict.fromkeys(found.rule.name for found in faults)
     categories = {name: markers.create_category(name) for name in names}
     for found in faults:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from hwflow.chip import Footprint, footprint, write_chip
-from hwflow.chip.die.drawing import TOP_CELL
 from hwflow.chip.preview import write_preview
 from hwflow.config.pdk import Pdk
 from hwflow.design.electronics import write_electronics
@@ -76,7 +75,7 @@ def _faults(layout: Path, pdk: Pdk) -> str | None:
 
     if not (faults := check_layout(layout, pdk)):
         return None
-    write_markers(faults, layout.with_name("markers.lyrdb"), TOP_CELL)
+    write_markers(faults, layout.with_name("markers.lyrdb"))
     return (
         f"{summarize(faults)}\nOpen markers.lyrdb in KLayout to see where, and change the "
         "PDK's dimensions or rules to suit."
