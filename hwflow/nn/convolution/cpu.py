@@ -46,7 +46,7 @@ def _transpose(source: Memory, start: Index, target: Memory, at: Index) -> None:
 
 @simd
 def _scale(spectrum: Memory, start: Index, factors: Memory, line: Memory, at: Index) -> None:
-    """Eight neighbouring frequencies, with a factor on the real parts and one on the imaginary."""
+    """Read eight neighbouring frequencies, with one factor on each part."""
     value = spectrum.gather(start)
     line[at] = Lanes(value.real * factors.repeat(0), value.imag * factors.repeat(1))
 

@@ -75,7 +75,6 @@ def _stage(twiddle: str) -> Any:
     """One pass of butterflies over a line, with twiddles "before" them, "after" or "never"."""
     two, three, four, five = (_butterfly(radix, twiddle) for radix in (2, 3, 4, 5))
 
-    @inner
     def stage(line: np.ndarray, twiddles: np.ndarray, radix: int, span: int, blocks: int) -> None:
         for j in range(span):
             for block in range(blocks):
@@ -89,7 +88,9 @@ def _stage(twiddle: str) -> Any:
                 else:
                     three(line, at, span, twiddles, j * blocks)
 
-    return stage
+    # Cached builds are linked by name, so one stage could stand in for another of the same name.
+    stage.__qualname__ += f"_{twiddle}"
+    return inner(stage)
 
 
 _twiddle_after, _twiddle_before, _plain = _stage("after"), _stage("before"), _stage("never")
