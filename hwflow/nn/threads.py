@@ -32,6 +32,7 @@ def threaded(kernel: Callable[..., Any]) -> Callable[..., Any]:
     twin = FunctionType(kernel.__code__, kernel.__globals__)
     twin.__qualname__ = f"{kernel.__qualname__}_on_threads"
     alone = numba.njit(cache=True, error_model="numpy")(kernel)
+    # Left to itself, numba would also start the threads for each `np.zeros`.
     only_prange: Any = {"numpy": False}
     shared = numba.njit(cache=True, error_model="numpy", parallel=only_prange)(twin)
     return lambda workers, *arguments: (alone if workers == 1 else shared)(workers, *arguments)

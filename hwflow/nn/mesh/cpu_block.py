@@ -13,7 +13,7 @@ import numpy as np
 
 from hwflow.nn.lanes import Index, Lanes, Memory, Reals, Running, simd
 
-IDEAL = (0.5, 0.5, 0.5, 0.5, 1.0, 1.0, 0.5)
+_IDEAL = (0.5, 0.5, 0.5, 0.5, 1.0, 1.0, 0.5)
 """The constants of a balanced block behind lossless guides."""
 # A coupler that crosses everything has no τ. This much through it is lost in rounding.
 _LEAST_THROUGH = 1e-7
@@ -40,9 +40,9 @@ def _block(is_ideal: bool) -> tuple[Any, Any]:
     """Block k and its backward pass, on the `width` vectors from `upper` and from `lower`."""
 
     def read(constants: Memory, phasors: Memory, k: Index) -> tuple[Any, ...]:
-        stored = (constants.repeat(k * len(IDEAL) + column) for column in range(len(IDEAL)))
+        stored = (constants.repeat(k * len(_IDEAL) + column) for column in range(len(_IDEAL)))
         psi, theta = phasors.broadcast(k * 2), phasors.broadcast(k * 2 + 1)
-        return psi, theta, *(IDEAL if is_ideal else stored)
+        return psi, theta, *(_IDEAL if is_ideal else stored)
 
     def apply(
         tile: Memory,

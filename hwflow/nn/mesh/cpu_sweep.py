@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hwflow.nn.lanes import WIDTH
-from hwflow.nn.mesh.cpu_block import IDEAL, block_constants
+from hwflow.nn.mesh.cpu_block import block_constants
 from hwflow.nn.mesh.cpu_kernel import Wiring, sweep, unsweep
 from hwflow.nn.mesh.program import Program
 from hwflow.nn.phases import Phases, joined
@@ -35,12 +35,11 @@ class CpuSweep:
     ) -> None:
         self._groups = groups
         self._most_alone = max(WIDTH, _LEAST_SHARED_WORK // max(1, len(program.links)))
-        constants = block_constants(amplitudes[program.links[:, 2:]], couplers)
-        exits = amplitudes[program.last_slot]
+        leads, exits = amplitudes[program.links[:, 2:]], amplitudes[program.last_slot]
         wiring = Wiring(
             pairs=program.links[:, :2].astype(np.uint32, order="C"),
-            constants=constants,
-            is_ideal=np.allclose(constants, IDEAL, rtol=2e-7, atol=0),
+            constants=block_constants(leads, couplers),
+            is_ideal=bool((leads == 1).all()) and np.array_equal(couplers[0::2], couplers[1::2]),
             exit_gains=np.column_stack([exits, 1 / exits]),
             input_rows=program.input_rows,
             output_rows=program.output_rows,
