@@ -34,7 +34,7 @@ def _cut(
     pruner: Pruner, start: Candidate, stage: str, alpha: float, max_cut: float = 1.0
 ) -> Candidate:
     model = pruner.task.network(start.design)
-    ratios = {group: in_standard_deviations(group) for group in prunable(model)}
+    ratios = {group: _in_standard_deviations(group) for group in prunable(model)}
     non_zero = torch.cat([ratio[ratio > 0] for ratio in ratios.values()]).sort().values
     if (limit := max(1, int(max_cut * len(non_zero)))) < len(non_zero):
         alpha = min(alpha, float(non_zero[limit]))
@@ -48,8 +48,11 @@ def _recipe(pruner: Pruner) -> Recipe:
     return Recipe(settings.epochs, settings.learning_rate, settings.l1, keep_best=False)
 
 
-def in_standard_deviations(group: Phases) -> Tensor:
-    """Each phase's size over the standard deviation of the group's non-zero phases."""
+def _in_standard_deviations(group: Phases) -> Tensor:
+    """Each phase's size over the standard deviation of the group's non-zero phases.
+
+    That of a group's last phase is infinite, so it stays, as the published threshold is then zero.
+    """
     magnitude = group.magnitude()
     non_zero = (magnitude * group().detach().sign())[magnitude > 0]
     spread = non_zero.std(correction=0) if len(non_zero) else 1.0
