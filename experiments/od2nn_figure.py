@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from hwflow.flow import Run
 from hwflow.report.figures.style import COLOURS, accuracy_axis, styled
@@ -35,6 +35,7 @@ def draw(runs: list[Run]) -> Figure:
         counts, edges = np.histogram(phases_rad, 41, (-np.pi, np.pi))
         histogram.stairs(counts / phases_rad.size, edges, fill=True, color=colour)
         histogram.set_xticks(*TICKS)
+        histogram.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 4]))
         histogram.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     for number, axes in enumerate(grid[0], 1):
         axes.set_title("All phases" if axes is grid[0, -1] else f"Mask {number}")

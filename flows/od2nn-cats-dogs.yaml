@@ -14,14 +14,13 @@ train:
   epochs: 100
   batch_size: 64
   optimizer: beta-lasso
-  learning_rate: 20
-  momentum: 0.9
-  l1: 5e-6
-  beta: 400
-  electronics_learning_rate: 0.03
+  learning_rate: 1000
+  l1: 1e-8
+  beta: 1
+  electronics_learning_rate: 0.003
   distill:
-    temperature: 4
-    alpha: 0.5
+    temperature: 1
+    alpha: 0
     teacher_width: 64
     teacher_epochs: 40
     teacher_augment:

@@ -14,10 +14,9 @@ train:
   epochs: 100
   batch_size: 64
   optimizer: beta-lasso
-  learning_rate: 20
-  momentum: 0.9
-  l1: 5e-6
-  beta: 400
+  learning_rate: 30
+  l1: 3e-6
+  beta: 1000
   electronics_learning_rate: 0.03
   distill:
     temperature: 4

@@ -10,11 +10,11 @@ model:
     wavelength_um: 0.532
     pitch_um: 0.266
     spacing_um: 21.28
-    input_size: 56
+    input_size: 80
     readout: detectors
-    detector_size: 3
+    detector_size: 6
 train:
-  epochs: 4
+  epochs: 15
   batch_size: 64
   learning_rate: 0.03
   electronics_learning_rate: 0.01

@@ -75,7 +75,7 @@ def retire(inputs: Inputs, step: str, reason: str) -> None:
 
 def refuse_changes_to_earlier_steps(inputs: Inputs, step: str, stored: Flow) -> None:
     """One step cannot honour a setting that only an earlier one reads."""
-    own = settings_of(inputs, step)
+    own = tuple(f"{key}." for key in STEPS[step].settings)
     old, new = (dict(flatten(flow.model_dump(mode="json"))) for flow in (stored, inputs.flow))
     # What several steps read may have been changed for one of them, and so differ from another's.
     shared = ("pdk.", "process.", *TUNING)
@@ -84,7 +84,7 @@ def refuse_changes_to_earlier_steps(inputs: Inputs, step: str, stored: Flow) -> 
         if record := inputs.run.record(earlier.name):
             for key, (was, _) in _changes(inputs, earlier.name, record).items():
                 must_hold = earlier.makes_design and not key.startswith(shared)
-                if key not in own and (must_hold or key.startswith(overridden)):
+                if not f"{key}.".startswith(own) and (must_hold or key.startswith(overridden)):
                     raise InputError(
                         f"{key} belongs to {earlier.name}, which ran with {was}. "
                         f"Give it to hwflow {earlier.name} or to hwflow run."

@@ -22,7 +22,7 @@ SLICE_PHASE_RAD = 0.1
 """The most that one slice may dephase a grating of two pixels' period."""
 SAMPLES_AT_ONCE = 1 << 22
 MAX_MATRIX_BYTES = 1 << 30
-MAX_PLAIN_SAMPLES = 50_000_000
+MAX_PLAIN_SAMPLES = 5_000_000
 """Less work than this is over before the CPU kernel has compiled."""
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from hwflow.errors import HwflowError
-from hwflow.nn.convolution import has_triton
+from hwflow.nn.devices import has_triton
 from hwflow.nn.network import Network
 from hwflow.nn.phases import Phases, phase_groups
 from hwflow.training.adam import Adam

@@ -17,7 +17,9 @@ sizes |= dict(SIGN=-1, STEP=32)
 types = dict.fromkeys(["wires", "ports"], "*i32") | dict.fromkeys(sizes, "constexpr")
 types |= dict.fromkeys(["levels", "count", "inputs", "outputs", "batch"], "i32")
 types |= dict.fromkeys(["parts", "waves", "down_transform", "across_transform"], "*fp16")
-types["sums"] = "*fp64"
+types |= dict.fromkeys(["field", "fields", "out", "final", "mask", "spectrum"], "*i64")
+types |= dict.fromkeys(["by_mask", "out_grad", "field_grad"], "*i64") | {"sums": "*fp64"}
+types["angles"] = "*fp64"
 kernels = [mesh.build, mesh.sweep, mesh.unsweep]
 kernels += [convolution.fold, convolution.unfold, convolution.weigh, convolution.convolve_tile]
 for kernel in kernels:

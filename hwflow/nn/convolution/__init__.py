@@ -1,10 +1,9 @@
 """Linear convolution of fields with a diffraction kernel, given by its padded spectrum."""
 
-from functools import cache
-from importlib.util import find_spec
-
 import torch
 from torch import Tensor
+
+from hwflow.nn.devices import has_triton
 
 MAX_PLAIN_SIDE = 24
 """Grids this small are quick enough in torch that compiling the CPU kernel would not pay."""
@@ -28,11 +27,6 @@ def convolve(
 
             return HalfConvolution.apply(field, spectrum, mask)
     return plain_convolve(field, spectrum, mask)
-
-
-@cache
-def has_triton() -> bool:
-    return find_spec("triton") is not None
 
 
 def plain_convolve(field: Tensor, spectrum: Tensor, mask: Tensor | None = None) -> Tensor:
