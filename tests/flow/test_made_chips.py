@@ -1,4 +1,5 @@
 import csv
+import shutil
 
 import numpy as np
 import pytest
@@ -103,3 +104,9 @@ def test_a_bad_offsets_table_is_refused(run, tmp_path, table, message):
     (tmp_path / "offsets.csv").write_text(table.format(circuits[0].names(0)[0]))
     with pytest.raises(InputError, match=message):
         read_offsets(tmp_path / "offsets.csv", circuits)
+
+
+def test_a_compiled_run_exports_to_a_template_with_other_keys(run, tmp_path):
+    moved = shutil.copytree(run, tmp_path / "moved")
+    metrics, _ = hwflow("export-gds", moved, "--pdk", "cornerstone-220", "--core-only")
+    assert metrics["heaters"] == Run(run).design().circuits[0].has_heater.sum()
