@@ -48,6 +48,11 @@ def test_champ_returns_the_last_design_above_the_floor(trained, task):
     assert chosen is [one_shots[1], *steps][-2]
 
 
+def test_champ_says_so_when_no_cut_keeps_the_floor(trained, task, caplog):
+    chosen, tried = by_champ(trained, task, 0, one_shot_alphas=[50], alpha_step=50)
+    assert chosen is tried[0] and "nothing is cut" in caplog.text
+
+
 def test_max_cut_bounds_a_step(trained, task):
     rule = {"alpha_step": 50, "max_cut": 0.25, "max_steps": 1, "max_accuracy_loss": 1}
     chosen, _ = by_champ(trained, task, 0, one_shot_alphas=[], **rule)

@@ -1,5 +1,7 @@
 """CHAMP (Banerjee et al. 2022): one-shot magnitude pruning, then iterative."""
 
+import logging
+
 import torch
 from torch import Tensor
 
@@ -26,6 +28,12 @@ def champ(pruner: Pruner, unpruned: Candidate) -> Candidate:
         if step.validation_accuracy < floor:
             break
         best = step
+    if best is unpruned:
+        logging.getLogger(__name__).warning(
+            f"prune: nothing is cut, as no cut kept {floor:.2%} on "
+            f"{len(pruner.task.dataset.validation):,} validation samples. "
+            "Raise prune.champ.max_accuracy_loss, or state a prune.budget."
+        )
     finished = pruner.finish(best, _recipe(pruner))
     return finished if finished.validation_accuracy >= floor else best
 
