@@ -28,5 +28,6 @@ train:
       flip: true
 quantize:
   levels: 16
+  oversample: 2
 masks:
   readback_oversample: 2
