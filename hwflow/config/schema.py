@@ -75,6 +75,13 @@ def validate(schema: type[S], values: Any, origin: str) -> S:
     try:
         return schema.model_validate(values)
     except ValidationError as error:
+        if issubclass(schema, Template) and isinstance(values, Mapping):
+            own = set(values) - set(Template.model_fields)
+            if own and not own & set(schema.model_fields):
+                raise InputError(
+                    f"{origin} is another kind of file. pdk takes the template of a chip's "
+                    "process, and process that of a mask's: hwflow init lists both."
+                ) from None
         problems = "\n".join(f"  {_explain(schema, problem)}" for problem in error.errors())
         raise InputError(f"{origin} is not valid:\n{problems}") from None
 

@@ -3,6 +3,7 @@ import yaml
 
 from hwflow.chip import footprint
 from hwflow.config.pdk import load_pdk
+from hwflow.config.process import load_process
 from hwflow.config.schema import flatten
 from hwflow.errors import InputError
 from tests.chip.layouts import edited_pdk
@@ -51,3 +52,9 @@ def test_a_crossing_too_large_for_the_pitch_is_refused(tmp_path):
     crossing = {"cell": "X", "ports_um": [[-14, 0], [14, 0], [0, -14], [0, 14]]}
     with pytest.raises(InputError, match=r"Raise waveguide\.pitch_um"):
         footprint([], edited_pdk(tmp_path, cells={"crossing": crossing}))
+
+
+@pytest.mark.parametrize(("load", "name"), [(load_pdk, "etched-silica"), (load_process, "generic")])
+def test_the_other_kind_of_template_is_named_as_such(load, name):
+    with pytest.raises(InputError, match="another kind of file"):
+        load(name)
