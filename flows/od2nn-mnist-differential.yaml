@@ -13,7 +13,7 @@ model:
     input_size: 56
     readout: differential
 train:
-  epochs: 4
+  epochs: 15
   batch_size: 64
   learning_rate: 0.03
   electronics_learning_rate: 0.01
