@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -187,7 +186,7 @@ def triton_kernel(monkeypatch):
     from hwflow.nn.mesh import gpu_sweep
 
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    monkeypatch.setattr(interferometer, "_kernel", lambda _: partial(gpu_sweep.GpuSweep, device))
+    monkeypatch.setattr(interferometer, "_kernel", lambda _: (gpu_sweep.GpuSweep, device))
 
 
 @pytest.mark.usefixtures("triton_kernel")

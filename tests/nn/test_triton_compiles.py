@@ -13,13 +13,11 @@ from hwflow.nn.convolution import gpu_kernel as convolution
 from hwflow.nn.mesh import gpu_kernel as mesh
 
 sizes = dict(ROWS=128, GROUP=2, COLUMNS=100, HIGH=64, WIDE=64, TALL=256, BROAD=200, BLOCK=256)
-sizes |= dict(SIGN=-1, STEP=32)
+sizes |= dict(SIGN=-1, STEP=16)
 types = dict.fromkeys(["wires", "ports"], "*i32") | dict.fromkeys(sizes, "constexpr")
 types |= dict.fromkeys(["levels", "count", "inputs", "outputs", "batch"], "i32")
 types |= dict.fromkeys(["parts", "waves", "down_transform", "across_transform"], "*fp16")
-types |= dict.fromkeys(["field", "fields", "out", "final", "mask", "spectrum"], "*i64")
-types |= dict.fromkeys(["by_mask", "out_grad", "field_grad"], "*i64") | {"sums": "*fp64"}
-types["angles"] = "*fp64"
+types["sums"] = "*fp64"
 kernels = [mesh.build, mesh.sweep, mesh.unsweep]
 kernels += [convolution.fold, convolution.unfold, convolution.weigh, convolution.convolve_tile]
 for kernel in kernels:

@@ -10,13 +10,12 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hwflow.nn.convolution import gpu_kernel
-from hwflow.nn.gpu_complex import words
 
 MAX_TILE = 64
 """Parts up to this side are convolved by one kernel, and larger ones by cuBLAS."""
 _BLOCK = 256
-_STEP = 32
-_TILE_OPTIONS = {"num_warps": 8, "num_stages": 1}
+_STEP = 16
+_TILE_WARPS = 8
 
 
 class HalfConvolution(torch.autograd.Function):
@@ -46,25 +45,29 @@ def _run(
     (batch, rows, columns), (tall, broad) = source.shape, spectrum.shape
     down, across = _transforms(tall, broad, source.device)
     high, wide = down.shape[2], across.shape[2]
-    out, values = source.new_empty(source.shape), words(source)
-    norms = torch.linalg.vector_norm(torch.view_as_real(values.view(source.dtype)), dim=(1, 2, 3))
+    out, values = source.new_empty(source.shape), _pairs(source)
+    norms = torch.linalg.vector_norm(values, dim=(1, 2, 3))
     parts = down.new_empty(4, high, batch * 2 * wide)
     grid, sizes = (batch, high * wide // _BLOCK), (batch, rows, columns, high, wide, _BLOCK)
-    gpu_kernel.fold[grid](parts, values, norms, words(mask), *sizes)
+    gpu_kernel.fold[grid](parts, values, norms, _pairs(mask), *sizes)
     if max(high, wide) <= MAX_TILE:
         tile = (batch, tall, broad, high, wide, sign, _STEP)
         gpu_kernel.convolve_tile[batch, 4](
-            parts, words(spectrum), down, across, *tile, **_TILE_OPTIONS
+            parts, _pairs(spectrum), down, across, *tile, num_warps=_TILE_WARPS
         )
     else:
         with torch.autocast(source.device.type, enabled=False):
             waves = (down @ parts).view(4, -1, wide) @ across.mT
             gpu_kernel.weigh[batch * grid[1], 4](
-                waves, words(spectrum), batch, tall, broad, 2 * high, 2 * wide, sign, 4 * _BLOCK
+                waves, _pairs(spectrum), batch, tall, broad, 2 * high, 2 * wide, sign, 4 * _BLOCK
             )
             parts = down.mT @ (waves @ across).view(4, 2 * high, -1)
-    gpu_kernel.unfold[grid](parts, words(out), norms, *map(words, adjoint), *sizes)
+    gpu_kernel.unfold[grid](parts, _pairs(out), norms, *map(_pairs, adjoint), *sizes)
     return out
+
+
+def _pairs(values: Tensor | None) -> Any:
+    return None if values is None else torch.view_as_real(values.resolve_conj().contiguous())
 
 
 @cache

@@ -11,12 +11,28 @@ of half the side. Parts are held as (4, HIGH, batch, 2, WIDE), real before imagi
 import triton
 import triton.language as tl
 
-from hwflow.nn.gpu_complex import conj, load, store, times
-
 # Each image is scaled to this norm. No value then passes twice that, well inside half precision.
 _NORM = tl.constexpr(8192.0)
 _SMALLEST_NORM = tl.constexpr(1e-30)
 _PARTS = tl.constexpr(4)
+
+
+@triton.jit
+def _load(values, at, live):
+    pairs = tl.expand_dims(2 * at, -1) + tl.arange(0, 2)
+    return tl.split(tl.load(values + pairs, tl.expand_dims(live, -1), other=0.0))
+
+
+@triton.jit
+def _store(values, at, live, value):
+    pairs = tl.expand_dims(2 * at, -1) + tl.arange(0, 2)
+    tl.store(values + pairs, tl.join(value[0], value[1]), tl.expand_dims(live, -1))
+
+
+@triton.jit
+def _times(a, b, SIGN: tl.constexpr):
+    """a·b or, with a SIGN of -1, a·b̄."""
+    return a[0] * b[0] - SIGN * a[1] * b[1], a[1] * b[0] + SIGN * a[0] * b[1]
 
 
 @triton.jit
@@ -54,9 +70,9 @@ def fold(
     mirrors, real, imag = _mirrors(place, ROWS, COLUMNS, WIDE), (), ()
     for corner in tl.static_range(_PARTS):
         pixel, live = mirrors[corner]
-        value = load(field, image.to(tl.int64) * ROWS * COLUMNS + pixel, live)
+        value = _load(field + image.to(tl.int64) * (2 * ROWS * COLUMNS), pixel, live)
         if mask is not None:
-            value = times(value, load(mask, pixel, live))
+            value = _times(value, _load(mask, pixel, live), 1)
         real += (value[0] * scale,)
         imag += (value[1] * scale,)
     real, imag = _parities(*real), _parities(*imag)
@@ -80,26 +96,23 @@ def unfold(
         real += (tl.load(at).to(tl.float32) * scale,)
         imag += (tl.load(at + WIDE).to(tl.float32) * scale,)
     real, imag = _parities(*real), _parities(*imag)
-    mirrors, start = _mirrors(place, ROWS, COLUMNS, WIDE), image.to(tl.int64) * ROWS * COLUMNS
+    mirrors, start = _mirrors(place, ROWS, COLUMNS, WIDE), image.to(tl.int64) * (2 * ROWS * COLUMNS)
     for corner in tl.static_range(_PARTS):
         pixel, live = mirrors[corner]
         value = (real[corner], imag[corner])
         if mask is not None:
-            store(
-                by_mask, start + pixel, live, times(value, conj(load(field, start + pixel, live)))
+            _store(
+                by_mask + start, pixel, live, _times(value, _load(field + start, pixel, live), -1)
             )
-            value = times(value, conj(load(mask, pixel, live)))
-        store(out, start + pixel, live, value)
+            value = _times(value, _load(mask, pixel, live), -1)
+        _store(out + start, pixel, live, value)
 
 
 @triton.jit
-def _weights(
-    spectrum, part, down, across, TALL: tl.constexpr, BROAD: tl.constexpr, SIGN: tl.constexpr
-):
+def _weights(spectrum, part, down, across, TALL: tl.constexpr, BROAD: tl.constexpr):
     """The (TALL, BROAD) spectrum at a part's frequencies. Those of a sine start at 1."""
     at = (down + part // 2) * BROAD + across + part % 2
-    real, imag = load(spectrum, at, (down < TALL // 2) & (across < BROAD // 2))
-    return real, SIGN * imag
+    return _load(spectrum, at, (down < TALL // 2) & (across < BROAD // 2))
 
 
 @triton.jit(do_not_specialize=["batch"])
@@ -114,8 +127,8 @@ def weigh(
     place = tl.program_id(0) % blocks * BLOCK + tl.arange(0, BLOCK)
     down, across = place // WIDE, place % WIDE
     at = _part(waves, part, image, batch, down, across, HIGH, WIDE)
-    weights = _weights(spectrum, part, down, across, TALL, BROAD, SIGN)
-    real, imag = times((tl.load(at), tl.load(at + WIDE)), weights)
+    weights = _weights(spectrum, part, down, across, TALL, BROAD)
+    real, imag = _times((tl.load(at), tl.load(at + WIDE)), weights, SIGN)
     tl.store(at, real)
     tl.store(at + WIDE, imag)
 
@@ -144,7 +157,7 @@ def convolve_tile(
             across_transform + (part * 2 * WIDE + some[:, None]) * WIDE + column[None, :]
         )
         waves = (tl.dot(real, across.T), tl.dot(imag, across.T))
-        waves = times(waves, _weights(spectrum, part, wave, some[None, :], TALL, BROAD, SIGN))
+        waves = _times(waves, _weights(spectrum, part, wave, some[None, :], TALL, BROAD), SIGN)
         real_back = tl.dot(waves[0].to(tl.float16), across, real_back)
         imag_back = tl.dot(waves[1].to(tl.float16), across, imag_back)
     tl.store(at, _product(down.T, real_back.to(tl.float16)))

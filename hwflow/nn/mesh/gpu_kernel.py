@@ -12,8 +12,6 @@ is one row at one level, and does
 import triton
 import triton.language as tl
 
-from hwflow.nn.gpu_complex import conj, load, pack, store, times, unpack
-
 WIRES = tl.constexpr(4)
 """For each cell: its partner row, its block or -1, its segment's slot or -1, and 1 if lower."""
 PLANES = tl.constexpr(10)
@@ -21,14 +19,29 @@ PLANES = tl.constexpr(10)
 
 
 @triton.jit
+def _times(a, b):
+    return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
+
+
+@triton.jit
+def _conj(a):
+    return a[0], -a[1]
+
+
+@triton.jit
 def _mix(own, field, other, partner):
-    near, far = times(own, field), times(other, partner)
+    near, far = _times(own, field), _times(other, partner)
     return near[0] + far[0], near[1] + far[1]
 
 
 @triton.jit
 def _swap(field, partner):
-    return unpack(tl.gather(pack(field), partner, 0))
+    """field[partner], with both parts packed so that they cross shared memory together."""
+    low = field[0].to(tl.uint32, bitcast=True).to(tl.uint64)
+    high = field[1].to(tl.uint32, bitcast=True).to(tl.uint64)
+    packed = tl.gather(low | (high << 32), partner, 0)
+    real, imag = packed.to(tl.uint32), (packed >> 32).to(tl.uint32)
+    return real.to(tl.float32, bitcast=True), imag.to(tl.float32, bitcast=True)
 
 
 @triton.jit
@@ -38,12 +51,15 @@ def _pair(at, apart):
 
 @triton.jit
 def _read(fields, port, ports):
-    return load(fields, tl.program_id(0).to(tl.int64) * ports + port, port >= 0)
+    at = fields + 2 * (tl.program_id(0).to(tl.int64) * ports + port)
+    return tl.load(at, port >= 0, other=0.0), tl.load(at + 1, port >= 0, other=0.0)
 
 
 @triton.jit
 def _write(fields, port, ports, field):
-    store(fields, tl.program_id(0).to(tl.int64) * ports + port, port >= 0, field)
+    at = fields + 2 * (tl.program_id(0).to(tl.int64) * ports + port)
+    tl.store(at, field[0], port >= 0)
+    tl.store(at + 1, field[1], port >= 0)
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -53,9 +69,9 @@ def build(cells, wires, angles, amplitudes, couplers, count, ROWS: tl.constexpr)
     wire = wires + level * WIRES * ROWS + row
     block, slot = tl.load(wire + ROWS), tl.load(wire + 2 * ROWS)
     lower, mixes = tl.load(wire + 3 * ROWS) == 1, block >= 0
-    angle = tl.load(angles + slot, slot >= 0, other=0.0).to(tl.float32)
+    angle = tl.load(angles + slot, slot >= 0, other=0.0)
     amplitude = tl.load(amplitudes + slot, slot >= 0, other=1.0)
-    theta = tl.load(angles + block, mixes, other=0.0).to(tl.float32)
+    theta = tl.load(angles + block, mixes, other=0.0)
     cos, sin = tl.cos(theta), tl.sin(theta)
     t1 = tl.load(couplers + block, mixes, other=1.0)
     r1 = tl.load(couplers + count + block, mixes, other=0.0)
@@ -100,7 +116,7 @@ def sweep(
         group = _fetch(cells, wires, first, ROWS, GROUP)
         for step in tl.static_range(GROUP):
             partner, segment, own, other, _, _ = group[step]
-            x = times(segment, _mix(own, x, other, _swap(x, partner)))
+            x = _times(segment, _mix(own, x, other, _swap(x, partner)))
         first += GROUP
     _write(final, row, ROWS, x)
     _write(out, tl.load(ports + ROWS + row), outputs, x)
@@ -125,13 +141,13 @@ def unsweep(
             partner, segment, own, _, back, weights = group[step]
             along = g[1] * x[0] - g[0] * x[1]
             regain = 1 / (segment[0] * segment[0] + segment[1] * segment[1])
-            x = times(x, (segment[0] * regain, -segment[1] * regain))
-            g = times(g, conj(segment))
+            x = _times(x, (segment[0] * regain, -segment[1] * regain))
+            g = _times(g, _conj(segment))
             y, h = _swap(x, partner), _swap(g, partner)
             heated = weights[0] * along + weights[1] * (g[0] * y[0] + g[1] * y[1])
             at = sums + (first + step) * 2 * ROWS + row
             tl.atomic_add(at, along.to(tl.float64), sem="relaxed")
             tl.atomic_add(at + ROWS, heated.to(tl.float64), partner != row, sem="relaxed")
-            x, g = _mix(conj(own), x, conj(back), y), _mix(conj(own), g, conj(back), h)
+            x, g = _mix(_conj(own), x, _conj(back), y), _mix(_conj(own), g, _conj(back), h)
         first -= GROUP
     _write(field_grad, tl.load(ports + row), inputs, g)

@@ -10,10 +10,8 @@ import triton
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from hwflow.nn.gpu_complex import words
 from hwflow.nn.mesh import gpu_kernel
 from hwflow.nn.mesh.program import Program, levels
-from hwflow.nn.phases import Phases, joined
 
 _MAX_WARPS = 16
 # How many cells a thread can fetch ahead before it runs out of registers.
@@ -27,9 +25,8 @@ class _Wiring:
     wires: Tensor
     ports: Tensor
     """(2, rows) each row's input and output, or -1."""
-    slots: Tensor
     addends: Tensor
-    """(2, phases) where the two parts of each phase's gradient lie among the kernel's sums."""
+    """(2, slots) where the two parts of each slot's gradient lie among the kernel's sums."""
     sizes: tuple[int, int, int]
     options: dict[str, int]
 
@@ -37,60 +34,49 @@ class _Wiring:
 _WIRINGS: WeakKeyDictionary[Program, _Wiring] = WeakKeyDictionary()
 
 
-class GpuSweep:
-    """As CpuSweep, on `device`."""
+class GpuSweep(torch.autograd.Function):
+    """Complex64 (batch, inputs) through a program, with one angle and amplitude a slot."""
 
-    def __init__(
-        self,
-        device: torch.device,
-        program: Program,
-        groups: list[Phases],
-        slots: np.ndarray,
-        fixed_angles: np.ndarray,
-        amplitudes: np.ndarray,
-        couplers: np.ndarray,
-    ) -> None:
-        if program not in _WIRINGS:
-            _WIRINGS[program] = _wiring(program, slots, device)
-        self.device, self.groups, self.wiring = device, groups, _WIRINGS[program]
-        # In double precision, phases that share a slot add up alike in any order.
-        self.fixed_angles = torch.tensor(fixed_angles, dtype=torch.float64, device=device)
-        self.optics = [torch.tensor(each, device=device) for each in (amplitudes, couplers)]
-
-    def __call__(self, fields: Tensor) -> Tensor:
-        on_device = (each.to(self.device) for each in (fields, *joined(self.groups)))
-        return _Node.apply(*on_device, self).to(fields.device)
-
-
-class _Node(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, fields: Tensor, phases: Tensor, mask: Tensor, sweep: GpuSweep) -> Tensor:
-        wiring, (amplitudes, couplers) = sweep.wiring, sweep.optics
-        angles = sweep.fixed_angles.index_add(0, wiring.slots, (phases * mask).double())
+    def forward(
+        ctx: Any,
+        fields: Tensor,
+        angles: Tensor,
+        program: Program,
+        amplitudes: Tensor,
+        couplers: Tensor,
+    ) -> Tensor:
+        if program not in _WIRINGS:
+            _WIRINGS[program] = _wiring(program, fields.device)
+        wiring = _WIRINGS[program]
         (depth, _, outputs), rows = wiring.sizes, wiring.options["ROWS"]
-        cells = amplitudes.new_empty(depth, gpu_kernel.PLANES.value, rows)
-        count = couplers.shape[1]
+        cells = angles.new_empty(depth, gpu_kernel.PLANES.value, rows)
+        count = len(program.links)
         gpu_kernel.build[depth,](cells, wiring.wires, angles, amplitudes, couplers, count, rows)
-        out, final = fields.new_zeros(len(fields), outputs), fields.new_empty(len(fields), rows)
-        shared = (words(final), cells, wiring.wires, wiring.ports, *wiring.sizes)
-        gpu_kernel.sweep[len(fields),](words(fields), words(out), *shared, **wiring.options)
-        ctx.saved = (wiring, shared, mask)
+        out, final = fields.new_zeros(len(fields), outputs), angles.new_empty(len(fields), rows, 2)
+        shared = (final, cells, wiring.wires, wiring.ports, *wiring.sizes)
+        gpu_kernel.sweep[len(fields),](_pairs(fields), _pairs(out), *shared, **wiring.options)
+        ctx.saved = (wiring, shared)
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
-        wiring, shared, mask = ctx.saved
+        wiring, shared = ctx.saved
         depth, inputs, _ = wiring.sizes
         field_grad = out_grad.new_zeros(len(out_grad), inputs)
         sums = out_grad.new_zeros(depth * 2 * wiring.options["ROWS"], dtype=torch.float64)
         gpu_kernel.unsweep[len(out_grad),](
-            words(out_grad), words(field_grad), sums, *shared, **wiring.options
+            _pairs(out_grad), _pairs(field_grad), sums, *shared, **wiring.options
         )
-        return field_grad, sums[wiring.addends].sum(0, dtype=torch.float32) * mask, None, None
+        return field_grad, sums[wiring.addends].sum(0, dtype=torch.float32), None, None, None
 
 
-def _wiring(program: Program, slots: np.ndarray, device: torch.device) -> _Wiring:
+def _pairs(fields: Tensor) -> Tensor:
+    return torch.view_as_real(fields.resolve_conj().contiguous())
+
+
+def _wiring(program: Program, device: torch.device) -> _Wiring:
     pairs, count, used = program.links[:, :2], len(program.links), len(program.last_slot)
     rows = max(32, triton.next_power_of_2(used))
     warps = min(rows // 32, _MAX_WARPS)
@@ -114,8 +100,7 @@ def _wiring(program: Program, slots: np.ndarray, device: torch.device) -> _Wirin
     return _Wiring(
         wires=torch.tensor(wires, dtype=torch.int32, device=device),
         ports=torch.tensor(ports, dtype=torch.int32, device=device),
-        slots=torch.tensor(slots, dtype=torch.int64, device=device),
-        addends=torch.tensor(addends[:, slots], device=device),
+        addends=torch.tensor(addends, device=device),
         sizes=(depth, len(program.input_rows), len(program.output_rows)),
         options={"ROWS": rows, "GROUP": group, "num_warps": warps},
     )

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -113,8 +114,16 @@ class Interferometer(nn.Module):
         fixed_rad = circuit.phase_rad.copy()
         fixed_rad[self._trained] = 0
         angles, couplers = program.fixed_angles(fixed_rad, errors), program.couplers(errors)
-        kernel, slots = _kernel(device), program.own_slot[self._trained]
-        sweep = kernel(program, self._groups, slots, angles, amplitudes, couplers)
+        parts = (
+            program,
+            self._groups,
+            program.own_slot[self._trained],
+            angles,
+            amplitudes,
+            couplers,
+        )
+        kernel, where = _kernel(device)
+        sweep = CpuSweep(*parts) if kernel is CpuSweep else _SlotSweep(kernel, where, *parts)
         overhead = _CPU_MATRIX_OVERHEAD if kernel is CpuSweep else 0
         most_swept = _break_even(len(program.links), *self._ports, overhead)
         plan = _Plan(program, amplitudes, errors, sweep, most_swept)
@@ -129,13 +138,39 @@ def _break_even(blocks: int, inputs: int, outputs: int, overhead: int) -> float:
     return matrix_cost / saved if saved > 0 else math.inf
 
 
-def _kernel(device: torch.device) -> Callable[..., Callable[[Tensor], Tensor]]:
-    """The sweep for fields on `device`. Without Triton it runs on the CPU."""
+class _SlotSweep:
+    """Adds the phases to their slots in torch, for a kernel that takes each slot's angle."""
+
+    def __init__(
+        self,
+        kernel: Any,
+        device: torch.device,
+        program: Program,
+        groups: list[Phases],
+        *arrays: np.ndarray,
+    ) -> None:
+        self._kernel, self._program, self._groups = kernel, program, groups
+        self._tensors = [torch.as_tensor(array, device=device) for array in arrays]
+
+    def __call__(self, fields: Tensor) -> Tensor:
+        slots, angles, amplitudes, couplers = self._tensors
+        if self._groups:
+            phases = torch.cat([group() for group in self._groups]).to(angles)
+            angles = angles.index_add(0, slots, phases)
+        swept = self._kernel.apply(
+            fields.to(angles.device), angles, self._program, amplitudes, couplers
+        )
+        return swept.to(fields.device)
+
+
+@cache
+def _kernel(device: torch.device) -> tuple[Any, torch.device]:
+    """The sweep for fields on `device`, and where it runs: without Triton, on the CPU."""
     if device.type == "cuda" and has_triton():
         from hwflow.nn.mesh.gpu_sweep import GpuSweep
 
-        return partial(GpuSweep, device)
-    return CpuSweep
+        return GpuSweep, device
+    return CpuSweep, torch.device("cpu")
 
 
 class ClementsMesh(Interferometer):
