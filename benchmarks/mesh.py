@@ -97,7 +97,7 @@ def main() -> None:
         for ports, batch in CASES:
             rows = [("hwflow", False), ("per-column", False)]
             if device == "cuda":
-                rows = [("hwflow", True), ("per-column", True), *rows]
+                rows = [("hwflow", True), *rows]
             elif has_peer and ports < 1000:
                 rows.append(("neurophox", False))
             own = None
