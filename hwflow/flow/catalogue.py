@@ -35,6 +35,10 @@ class Step:
         module = "import_design" if self.name == "import" else self.name.replace("-", "_")
         return import_module(f"hwflow.flow.steps.{module}").run(context, **files)
 
+    def depends_on(self, key: str) -> bool:
+        """Whether a dotted key is one of `settings`, or lies under one."""
+        return any(f"{key}.".startswith(f"{own}.") for own in self.settings)
+
     def among(self, digests: dict[str, str]) -> dict[str, str]:
         """The digests of the results that this step reads."""
         read = [step.name for step in before(self.name) if step.makes_design] + list(self.reads)

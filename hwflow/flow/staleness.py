@@ -27,8 +27,7 @@ def settings_of(inputs: Inputs, step: str) -> dict[str, Any]:
         if is_used or inputs.run.record("import"):
             template = getattr(inputs, key)
             values[key] = template.model_dump(mode="json", exclude={"description"})
-    wanted = tuple(f"{key}." for key in STEPS[step].settings)
-    settings = {key: value for key, value in flatten(values) if f"{key}.".startswith(wanted)}
+    settings = {key: value for key, value in flatten(values) if STEPS[step].depends_on(key)}
     files = {key: Path(settings[key]) for key in FILE_KEYS if settings.get(key)}
     if model := files.get("train.distill.teacher_model"):
         # Torch exports a model's weights beside it.
@@ -75,7 +74,6 @@ def retire(inputs: Inputs, step: str, reason: str) -> None:
 
 def refuse_changes_to_earlier_steps(inputs: Inputs, step: str, stored: Flow) -> None:
     """One step cannot honour a setting that only an earlier one reads."""
-    own = tuple(f"{key}." for key in STEPS[step].settings)
     old, new = (dict(flatten(flow.model_dump(mode="json"))) for flow in (stored, inputs.flow))
     # What several steps read may have been changed for one of them, and so differ from another's.
     shared = ("pdk.", "process.", *TUNING)
@@ -84,7 +82,7 @@ def refuse_changes_to_earlier_steps(inputs: Inputs, step: str, stored: Flow) -> 
         if record := inputs.run.record(earlier.name):
             for key, (was, _) in _changes(inputs, earlier.name, record).items():
                 must_hold = earlier.makes_design and not key.startswith(shared)
-                if not f"{key}.".startswith(own) and (must_hold or key.startswith(overridden)):
+                if not STEPS[step].depends_on(key) and (must_hold or key.startswith(overridden)):
                     raise InputError(
                         f"{key} belongs to {earlier.name}, which ran with {was}. "
                         f"Give it to hwflow {earlier.name} or to hwflow run."

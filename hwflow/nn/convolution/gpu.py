@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hwflow.nn.convolution import gpu_kernel
+from hwflow.nn.devices import as_pairs
 
 MAX_TILE = 64
 """Parts up to this side are convolved by one kernel, and larger ones by cuBLAS."""
@@ -45,29 +46,25 @@ def _run(
     (batch, rows, columns), (tall, broad) = source.shape, spectrum.shape
     down, across = _transforms(tall, broad, source.device)
     high, wide = down.shape[2], across.shape[2]
-    out, values = source.new_empty(source.shape), _pairs(source)
+    out, values = source.new_empty(source.shape), as_pairs(source)
     norms = torch.linalg.vector_norm(values, dim=(1, 2, 3))
     parts = down.new_empty(4, high, batch * 2 * wide)
     grid, sizes = (batch, high * wide // _BLOCK), (batch, rows, columns, high, wide, _BLOCK)
-    gpu_kernel.fold[grid](parts, values, norms, _pairs(mask), *sizes)
+    gpu_kernel.fold[grid](parts, values, norms, as_pairs(mask), *sizes)
     if max(high, wide) <= MAX_TILE:
         tile = (batch, tall, broad, high, wide, sign, _STEP)
         gpu_kernel.convolve_tile[batch, 4](
-            parts, _pairs(spectrum), down, across, *tile, num_warps=_TILE_WARPS
+            parts, as_pairs(spectrum), down, across, *tile, num_warps=_TILE_WARPS
         )
     else:
         with torch.autocast(source.device.type, enabled=False):
             waves = (down @ parts).view(4, -1, wide) @ across.mT
             gpu_kernel.weigh[batch * grid[1], 4](
-                waves, _pairs(spectrum), batch, tall, broad, 2 * high, 2 * wide, sign, 4 * _BLOCK
+                waves, as_pairs(spectrum), batch, tall, broad, 2 * high, 2 * wide, sign, 4 * _BLOCK
             )
             parts = down.mT @ (waves @ across).view(4, 2 * high, -1)
-    gpu_kernel.unfold[grid](parts, _pairs(out), norms, *map(_pairs, adjoint), *sizes)
+    gpu_kernel.unfold[grid](parts, as_pairs(out), norms, *map(as_pairs, adjoint), *sizes)
     return out
-
-
-def _pairs(values: Tensor | None) -> Any:
-    return None if values is None else torch.view_as_real(values.resolve_conj().contiguous())
 
 
 @cache

@@ -10,6 +10,7 @@ import triton
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from hwflow.nn.devices import as_pairs
 from hwflow.nn.mesh import gpu_kernel
 from hwflow.nn.mesh.program import Program, levels
 
@@ -55,7 +56,7 @@ class GpuSweep(torch.autograd.Function):
         gpu_kernel.build[depth,](cells, wiring.wires, angles, amplitudes, couplers, count, rows)
         out, final = fields.new_zeros(len(fields), outputs), angles.new_empty(len(fields), rows, 2)
         shared = (final, cells, wiring.wires, wiring.ports, *wiring.sizes)
-        gpu_kernel.sweep[len(fields),](_pairs(fields), _pairs(out), *shared, **wiring.options)
+        gpu_kernel.sweep[len(fields),](as_pairs(fields), as_pairs(out), *shared, **wiring.options)
         ctx.saved = (wiring, shared)
         return out
 
@@ -67,13 +68,9 @@ class GpuSweep(torch.autograd.Function):
         field_grad = out_grad.new_zeros(len(out_grad), inputs)
         sums = out_grad.new_zeros(depth * 2 * wiring.options["ROWS"], dtype=torch.float64)
         gpu_kernel.unsweep[len(out_grad),](
-            _pairs(out_grad), _pairs(field_grad), sums, *shared, **wiring.options
+            as_pairs(out_grad), as_pairs(field_grad), sums, *shared, **wiring.options
         )
         return field_grad, sums[wiring.addends].sum(0, dtype=torch.float32), None, None, None
-
-
-def _pairs(fields: Tensor) -> Tensor:
-    return torch.view_as_real(fields.resolve_conj().contiguous())
 
 
 def _wiring(program: Program, device: torch.device) -> _Wiring:
