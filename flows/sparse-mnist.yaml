@@ -34,3 +34,5 @@ compile:
   phase_sigma_pi: 0.03
 robustness:
   sigmas_pi: [0.01, 0.025, 0.05, 0.1]
+bench:
+  chips: 5
