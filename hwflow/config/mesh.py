@@ -8,12 +8,21 @@ from hwflow.config.schema import Section
 
 MAX_PORTS = 2048
 
+Topology = Literal["svd", "clements", "reck", "butterfly"]
+
 
 class Mesh(Section):
-    """Layers of U·Σ·V† on Clements meshes."""
+    """Layers of MZI meshes, with detectors and electronics between them."""
 
+    topology: Topology = "svd"
+    """What a layer is. `svd` is any matrix, as U·Σ·V† on two Clements meshes. `clements` and `reck`
+    are one unitary, as a rectangle or a triangle. `butterfly` is one unitary of log₂N stages."""
     hidden: tuple[Annotated[int, Field(ge=1, le=MAX_PORTS)], ...] = Field((), max_length=32)
     """Widths of the layers between the inputs and the classes."""
+    activation: Literal[
+        "softplus", "relu", "leaky_relu", "elu", "gelu", "silu", "tanh", "sigmoid", "identity"
+    ] = "softplus"
+    """What the electronics between two layers apply to each detector's modulus plus its offset."""
     fft_side: int | None = Field(8, ge=1, le=45)
     """Images enter as the central square of their shifted FFT, of this side; null sends the pixels
     themselves. Tables, and a cascade's camera values, always enter as they are."""

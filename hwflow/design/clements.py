@@ -3,40 +3,53 @@
 import numpy as np
 
 from hwflow.design.circuit import Circuit, Heater, Part
-from hwflow.design.elements import Kind
+from hwflow.design.elements import TYPES, Kind
 
 Column = tuple[Kind, Part, np.ndarray]
 
 
 def clements_mesh(ports: int) -> Circuit:
     """N(N−1)/2 MZIs, each after its φ, then N output phases: N² driven heaters, all at zero."""
-    return _circuit(_mesh_columns(ports, Part.U), ports, ports)
+    columns = mesh_columns(rectangle(ports), ports, Part.U)
+    return circuit_of(columns, ports, np.arange(ports), np.arange(ports))
 
 
 def svd_layer(inputs: int, outputs: int) -> Circuit:
     """V† on the first `inputs` wires, an attenuator a channel, then U on the first `outputs`."""
-    sigma = (Kind.ATTENUATOR, Part.SIGMA, np.arange(min(inputs, outputs)))
-    columns = [*_mesh_columns(inputs, Part.V), sigma, *_mesh_columns(outputs, Part.U)]
-    return _circuit(columns, inputs, outputs)
+    columns = [
+        *mesh_columns(rectangle(inputs), inputs, Part.V),
+        (Kind.ATTENUATOR, Part.SIGMA, np.arange(min(inputs, outputs))),
+        *mesh_columns(rectangle(outputs), outputs, Part.U),
+    ]
+    return circuit_of(columns, max(inputs, outputs), np.arange(inputs), np.arange(outputs))
 
 
-def _mesh_columns(ports: int, part: Part) -> list[Column]:
-    stages = [np.arange(stage % 2, ports - 1, 2) for stage in range(ports)]
+def rectangle(ports: int) -> list[np.ndarray]:
+    """The upper wire of each MZI, stage by stage."""
+    return [np.arange(stage % 2, ports - 1, 2) for stage in range(ports)]
+
+
+def mesh_columns(stages: list[np.ndarray], ports: int, part: Part) -> list[Column]:
+    """For each stage a column of φ and one of MZIs, and then a phase on every output."""
     columns = [(kind, part, top) for top in stages if len(top) for kind in (Kind.PHASE, Kind.MZI)]
     return [*columns, (Kind.PHASE, part, np.arange(ports))]
 
 
-def _circuit(columns: list[Column], inputs: int, outputs: int) -> Circuit:
-    kinds, parts, wires = zip(*columns, strict=True)
-    sizes = [len(top) for top in wires]
+def circuit_of(
+    columns: list[Column], wires: int, inputs: np.ndarray, outputs: np.ndarray
+) -> Circuit:
+    """These columns, with ports on the wires given and every heater driven at zero."""
+    kinds, parts, tops = zip(*columns, strict=True)
+    sizes = [len(top) for top in tops]
+    heaters = [Heater.DRIVEN if TYPES[kind].heater else Heater.ABSENT for kind in kinds]
     return Circuit(
-        wires=max(inputs, outputs),
+        wires=wires,
         kind=np.repeat(np.array(kinds, np.uint8), sizes),
-        wire=np.concatenate(wires).astype(np.int32),
+        wire=np.concatenate(tops).astype(np.int32),
         column=np.repeat(np.arange(len(columns), dtype=np.int32), sizes),
         phase_rad=np.zeros(sum(sizes)),
-        heater=np.full(sum(sizes), Heater.DRIVEN, np.uint8),
+        heater=np.repeat(np.array(heaters, np.uint8), sizes),
         part=np.repeat(np.array(parts, np.uint8), sizes),
-        inputs=np.arange(inputs, dtype=np.int32),
-        outputs=np.arange(outputs, dtype=np.int32),
+        inputs=inputs.astype(np.int32),
+        outputs=outputs.astype(np.int32),
     )

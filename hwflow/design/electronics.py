@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hwflow.design.activation import FORMULAS, Activation, usual_activation
 from hwflow.design.encoder.record import DrivenEncoder
 from hwflow.design.free_space import FreeSpace
 from hwflow.design.network import Design, Detectors, Features, MeshLayer
@@ -28,6 +29,13 @@ _LAYERS_WITH_DETECTORS = (
     "input fields = softplus(r + detector_offset), all in phase; the last layer's r**2 + "
     "detector_offset are the class scores"
 )
+_LAYERS_WITH_ACTIVATIONS = (
+    "r = gain * detector_gain * |output field|, and 0 for an output with no port; offset = "
+    "detector_offset; x = r + offset; without those keys, detector_gain = 1 and offset = 0; each "
+    "layer's values follow its activation's formula, with p its parameters, and its reference, if "
+    "it has one, takes the place of the last; they are the next layer's input fields, where a "
+    "negative one has a phase of pi, and the last layer's are the class scores"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +50,7 @@ class Electronics:
     """The (outputs, inputs) of each mesh layer, counting those with no port."""
     detectors: tuple[Detectors | None, ...]
     encoders: tuple[DrivenEncoder | None, ...]
+    activations: tuple[Activation, ...]
 
     def fits(self, design: Design) -> bool:
         """Whether it was written for this hardware. Its gains and weights may be any."""
@@ -72,6 +81,10 @@ def write_electronics(
         entry |= {"encoder": driven.entry()} if driven else {}
     has_detectors = any(layer.detectors for layer in design.layers)
     formula = _LAYERS_WITH_DETECTORS if has_detectors else _LAYERS
+    if any(layer.activation for layer in design.layers):
+        formula = _LAYERS_WITH_ACTIVATIONS
+        for entry, activation in zip(layers, design.activations, strict=True):
+            entry["activation"] = asdict(activation) | {"formula": FORMULAS[activation.name]}
     values = {
         "format_version": FORMAT_VERSION,
         "classes": design.classes,
@@ -134,7 +147,16 @@ def _parse(values: dict[str, Any]) -> Electronics:
         tuple((layer["outputs"], layer["inputs"]) for layer in layers),
         tuple(map(_parse_detectors, layers)),
         tuple(map(_parse_encoder, layers)),
+        tuple(_parse_activation(layer, is_last=layer is layers[-1]) for layer in layers),
     )
+
+
+def _parse_activation(layer: dict[str, Any], is_last: bool) -> Activation:
+    if "activation" not in layer:
+        return usual_activation(is_last)
+    given = layer["activation"]
+    reference = None if given["reference"] is None else float(given["reference"])
+    return Activation(given["name"], tuple(map(float, given["parameters"])), reference)
 
 
 def _parse_encoder(layer: dict[str, Any]) -> DrivenEncoder | None:

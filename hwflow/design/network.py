@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from hwflow.config.mesh import Topology
+from hwflow.design.activation import Activation, usual_activation
 from hwflow.design.circuit import NO_PORT, Circuit
 from hwflow.design.elements import Kind
 from hwflow.design.encoder import Encoder
@@ -46,6 +48,7 @@ class MeshLayer:
 
     The next layer's input fields are softplus(r); the last layer's r² are the class scores.
     With `detectors`, r has each one's gain too, and these are softplus(r + offset) and r² + offset.
+    An `activation` takes the place of the softplus or the square.
     """
 
     circuit: Circuit
@@ -53,6 +56,9 @@ class MeshLayer:
     detectors: Detectors | None = None
     encoder: Encoder | None = None
     """With none, each input has a port of its own."""
+    activation: Activation | None = None
+    topology: Topology = "svd"
+    """The mesh that its circuit started as."""
 
     def feed(self, response: DeviceResponse, wire_db: np.ndarray | None = None) -> Feed | None:
         """The encoder's circuit, if there is an encoder and an input for it to make."""
@@ -87,6 +93,14 @@ class Design:
     @property
     def circuits(self) -> list[Circuit]:
         return [layer.circuit for layer in self.layers]
+
+    @property
+    def activations(self) -> tuple[Activation, ...]:
+        """Each layer's own or, where it names none, the usual one."""
+        return tuple(
+            layer.activation or usual_activation(is_last=number == len(self.layers))
+            for number, layer in enumerate(self.layers, 1)
+        )
 
     @cached_property
     def fed_circuits(self) -> list[Circuit]:

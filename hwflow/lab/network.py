@@ -13,6 +13,7 @@ from hwflow.lab.exported import ExportedChip
 from hwflow.lab.made_encoder import MadeEncoder, seen_slots
 from hwflow.lab.readings import Bench
 from hwflow.lab.twin import LayerModel, LayerTwin, Twin
+from hwflow.nn.activation import passed_on
 from hwflow.nn.network import Network
 from hwflow.nn.phases import Phases
 from hwflow.nn.trainable import AS_DESIGNED, HardwareErrors, Trainable
@@ -30,7 +31,7 @@ class TwinLayer(nn.Module):
         self._layer, errors = chip.layers[number], twin.layers[number]
         layer, driven = self._layer, start.electronics.encoders[number]
         assert driven
-        self._is_last, self._warm = number == len(chip.layers) - 1, errors.warm
+        self._activation, self._warm = start.electronics.activations[number], errors.warm
         self.heaters = slice(layer.heaters.start, layer.heaters.start + len(driven.law.heat.unmix))
         """The encoder's, among the chip's."""
         model = LayerModel.of(layer, chip.response)
@@ -91,9 +92,7 @@ class TwinLayer(nn.Module):
         modulus = root * self._is_read * norm[:, None] / self._laser_mw**0.5
         every = modulus.new_zeros(len(values), len(self.offset))
         reading = every.index_copy(1, self._numbers, modulus) * self.log_gain.exp()
-        if self._is_last:
-            return reading.square() + self.offset, own_rad
-        return nn.functional.softplus(reading + self.offset), own_rad
+        return passed_on(reading.square(), self.offset, self._activation), own_rad
 
     @torch.no_grad()
     def level_gains(self, design_gain: float, written_gain: float) -> None:

@@ -7,17 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hwflow.design.activation import Activation
 from hwflow.design.circuit import Circuit
 from hwflow.design.network import Design, Detectors, Features, MeshLayer
 from hwflow.design.response import DeviceResponse
+from hwflow.nn.activation import passed_on
 from hwflow.nn.encoder import EncoderNet
 from hwflow.nn.features import encode
 from hwflow.nn.free_space import FreeSpaceNet
 from hwflow.nn.mesh.interferometer import Interferometer
 from hwflow.nn.trainable import AS_DESIGNED, SAMPLES_AT_ONCE, HardwareErrors, LayerErrors, Trainable
 
-# Keeps the gradient of a modulus finite on a dark port.
-_DARK_POWER = 1e-20
 # How many mask pixels, over all samples and layers, are held in memory at once.
 _PIXELS_AT_ONCE = 40_000_000
 _LARGEST_LOG_GAIN = 40
@@ -33,10 +33,10 @@ class Stage(nn.Module):
     inputs: Tensor
     outputs: Tensor
 
-    def __init__(self, layer: MeshLayer, response: DeviceResponse, is_last: bool) -> None:
+    def __init__(self, layer: MeshLayer, response: DeviceResponse, activation: Activation) -> None:
         super().__init__()
         self._circuit = circuit = layer.circuit
-        self._is_last = is_last
+        self._source, self._activation = layer, activation
         inputs, outputs = np.flatnonzero(circuit.inputs >= 0), np.flatnonzero(circuit.outputs >= 0)
         self.register_buffer("inputs", torch.from_numpy(inputs), persistent=False)
         self.register_buffer("outputs", torch.from_numpy(outputs), persistent=False)
@@ -72,7 +72,10 @@ class Stage(nn.Module):
         if self.own_log_gain is not None and self.offset is not None:
             own = self.own_log_gain.double().exp(), self.offset.double()
             detectors = Detectors(*(values.numpy(force=True) for values in own))
-        return MeshLayer(circuit, gain * math.exp(self.log_gain.item()), detectors, encoder)
+        gain *= math.exp(self.log_gain.item())
+        return replace(
+            self._source, circuit=circuit, gain=gain, detectors=detectors, encoder=encoder
+        )
 
     def _on_every_output(self, power: Tensor) -> Tensor:
         """An output with no port reads zero."""
@@ -84,10 +87,7 @@ class Stage(nn.Module):
     def _process(self, power: Tensor) -> Tensor:
         own = self.own_log_gain
         squared = power * (2 * (self.log_gain if own is None else self.log_gain + own)).exp()
-        value = squared if self._is_last else (squared + _DARK_POWER).sqrt()
-        if self.offset is not None:
-            value = value + self.offset
-        return value if self._is_last else nn.functional.softplus(value)
+        return passed_on(squared, self.offset, self._activation)
 
 
 class Network(Trainable):
@@ -98,8 +98,8 @@ class Network(Trainable):
         self.source = design
         self.free_space = FreeSpaceNet(design.free_space) if design.free_space else None
         self.stages = [
-            Stage(layer, design.response, number == len(design.layers))
-            for number, layer in enumerate(design.layers, 1)
+            Stage(layer, design.response, activation)
+            for layer, activation in zip(design.layers, design.activations, strict=True)
         ]
         self.layers = nn.ModuleList(self.stages)
 

@@ -9,10 +9,11 @@ from hwflow.config.flow import Model
 from hwflow.config.mesh import MAX_PORTS, Mesh
 from hwflow.config.process import Process
 from hwflow.data import Dataset
-from hwflow.design.clements import svd_layer
+from hwflow.design.activation import SOFTPLUS, Activation
 from hwflow.design.encoder import Encoder
 from hwflow.design.free_space import initial_free_space
 from hwflow.design.network import Design, Detectors, MeshLayer
+from hwflow.design.topologies import layer_circuit
 from hwflow.errors import InputError
 from hwflow.nn.features import fit_features
 
@@ -38,19 +39,23 @@ def initial_design(model: Model, process: Process, dataset: Dataset, seed: int) 
             f"{len(dataset.classes):,} classes. Lower model.mesh.fft_side or raise "
             "model.optics.binning."
         )
-    layers = []
-    for fed, read in itertools.pairwise([inputs, *model.mesh.hidden, len(dataset.classes)]):
-        circuit = svd_layer(fed, read)
-        phase_rad = rng.uniform(0, model.mesh.initial_phase_rad, len(circuit))
-        neutral = Detectors(np.ones(read), np.zeros(read)) if model.mesh.trained_detectors else None
-        layers.append(
-            MeshLayer(
-                replace(circuit, phase_rad=phase_rad),
-                detectors=neutral,
-                encoder=_encoder(model.mesh, fed),
-            )
-        )
-    return replace(design, layers=tuple(layers))
+    widths = [inputs, *model.mesh.hidden, len(dataset.classes)]
+    *hidden, last = (_layer(model.mesh, *ports, rng) for ports in itertools.pairwise(widths))
+    if (activation := Activation.named(model.mesh.activation)) != SOFTPLUS:
+        hidden = [replace(layer, activation=activation) for layer in hidden]
+    return replace(design, layers=(*hidden, last))
+
+
+def _layer(mesh: Mesh, inputs: int, outputs: int, rng: np.random.Generator) -> MeshLayer:
+    circuit = layer_circuit(mesh.topology, inputs, outputs)
+    phase_rad = circuit.driven * rng.uniform(0, mesh.initial_phase_rad, len(circuit))
+    neutral = Detectors(np.ones(outputs), np.zeros(outputs))
+    return MeshLayer(
+        replace(circuit, phase_rad=phase_rad),
+        detectors=neutral if mesh.trained_detectors else None,
+        encoder=_encoder(mesh, inputs),
+        topology=mesh.topology,
+    )
 
 
 def _encoder(mesh: Mesh, inputs: int) -> Encoder | None:

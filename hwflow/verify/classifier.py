@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from hwflow.data import Split
 from hwflow.design.electronics import Electronics
+from hwflow.nn.activation import passed_on
 from hwflow.nn.features import encode
 from hwflow.verify.chip.transfer import Transfer
 
@@ -31,11 +32,13 @@ def front_end(
 
 def scores(values: np.ndarray, optics: Sequence[Optics], electronics: Electronics) -> np.ndarray:
     """Pass values through each layer and its detectors."""
-    layers = zip(optics, electronics.gains, electronics.detectors, strict=True)
-    for number, (moduli, gain, own) in enumerate(layers, 1):
-        reading = gain * (own.gain if own else 1) * moduli(values)
-        offset, is_last = own.offset if own else 0, number == len(optics)
-        values = reading**2 + offset if is_last else np.logaddexp(0, reading + offset)
+    layers = zip(
+        optics, electronics.gains, electronics.detectors, electronics.activations, strict=True
+    )
+    for moduli, gain, own, activation in layers:
+        reading = torch.tensor(gain * (own.gain if own else 1) * moduli(values))
+        offset = torch.tensor(own.offset) if own else None
+        values = passed_on(reading.square(), offset, activation).numpy()
     return values
 
 

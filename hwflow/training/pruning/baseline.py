@@ -48,7 +48,7 @@ def prune_weights(
     layers = []
     for stage, matrix in zip(model.stages, matrices, strict=True):
         layer = realize(matrix.matrix().numpy(force=True).astype(complex))
-        layers.append(stage.with_electronics(layer.circuit, layer.gain))
+        layers.append(replace(stage.with_electronics(layer.circuit, layer.gain), topology="svd"))
     free_space = model.free_space.design() if model.free_space else None
     mapped = replace(design, free_space=free_space, layers=tuple(layers))
     needed = mapped.with_circuits(

@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 
 from hwflow.design.circuit import Part
-from hwflow.design.network import Design
+from hwflow.design.network import Design, MeshLayer
+from hwflow.design.topologies import full_shifters
 
 
 @dataclass(frozen=True)
 class Census:
     shifters: int
-    """Driven heaters in V† and U."""
+    """Driven heaters, but for Σ's."""
     shifters_total: int
-    """Those of the full Clements meshes."""
+    """Those of the unpruned meshes."""
     attenuators: int
     inputs: int
     """Modulated inputs, over all layers."""
@@ -41,10 +42,17 @@ def census(design: Design) -> Census:
     pixels_total = stack.phase_rad.size if stack else 0
     return Census(
         shifters=sum(int((c.driven & (c.part != Part.SIGMA)).sum()) for c in circuits),
-        shifters_total=sum(len(c.inputs) ** 2 + len(c.outputs) ** 2 for c in circuits),
+        shifters_total=sum(map(_unpruned_shifters, design.layers)),
         attenuators=sum(int((c.driven & (c.part == Part.SIGMA)).sum()) for c in circuits),
         inputs=sum(int((c.inputs >= 0).sum()) for c in circuits),
         heater_sum_rad=sum(float(circuit.drive_rad().sum()) for circuit in circuits),
         pixels=int(stack.kept.sum()) if stack and stack.kept is not None else pixels_total,
         pixels_total=pixels_total,
     )
+
+
+def _unpruned_shifters(layer: MeshLayer) -> int:
+    # The output that carries a reference on to the next layer was never part of the mesh.
+    has_reference = layer.activation is not None and layer.activation.reference is not None
+    inputs, outputs = len(layer.circuit.inputs), len(layer.circuit.outputs) - has_reference
+    return full_shifters(layer.topology, inputs, outputs)
