@@ -3,7 +3,7 @@
 name: cornerstone-62
 description: CORNERSTONE's 11.47 × 4.9 mm template, with 62 pads and 16 fibres a side
 
-die: {max_width_mm: 11.47, max_height_mm: 4.9, margin_um: 50, fixed_size: true}
+die: {max_width_mm: 11.47, max_height_mm: 4.9, margin_um: 50, fixed_size: true, max_power_mw: 10000}
 
 pads:
   width_um: 150

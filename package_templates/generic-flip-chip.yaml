@@ -3,7 +3,7 @@
 name: generic-flip-chip
 description: Bumps anywhere on the die, and one row of fibres at the west and east edges
 
-die: {max_width_mm: 26, max_height_mm: 33, margin_um: 100}
+die: {max_width_mm: 26, max_height_mm: 33, margin_um: 100, max_power_mw: 10000}
 
 pads:
   width_um: 80

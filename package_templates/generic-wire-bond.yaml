@@ -3,7 +3,7 @@
 name: generic-wire-bond
 description: Wire bonds at the north and south edges, and one row of fibres at the other two
 
-die: {max_width_mm: 26, max_height_mm: 33, margin_um: 100}
+die: {max_width_mm: 26, max_height_mm: 33, margin_um: 100, max_power_mw: 10000}
 
 pads:
   width_um: 80

@@ -15,4 +15,5 @@ class BenchSettings(Section):
     refining_readings: int | None = Field(None, ge=0, le=1_000_000)
     """The most readings to refine with. Unset, three quarters as many as the plan has rows."""
     max_power_mw: PositiveFloat | None = None
-    """The most that all heaters may draw in any one reading, for a mount that limits the heat."""
+    """The most that all heaters may draw in any one reading. Unset, the package's or the PDK's
+    `die.max_power_mw`."""

@@ -14,6 +14,7 @@ from hwflow.lab.readings import Bench
 
 log = logging.getLogger(__name__)
 _ROUNDING = 1 + 1e-4
+_SWING_SIGMAS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +27,32 @@ class Limits:
     chip: ExportedChip
     budget_mw: float | None = None
     """For all heaters with the encoders at their mean. One sample's encoders may draw more."""
-    peak_mw: float | None = None
-    """For all heaters in any one row."""
+    own_peak_mw: float | None = None
+    """The lab's own limit for any one row, in place of the package's."""
 
     @property
-    def most_power_mw(self) -> float | None:
-        """What plans and calibrations keep to."""
-        return min(filter(None, (self.budget_mw, self.peak_mw)), default=None)
+    def peak_mw(self) -> float:
+        """For all heaters in any one row."""
+        return self.own_peak_mw or self.chip.pdk.die.max_power_mw
+
+    @property
+    def most_probing_mw(self) -> float:
+        """What each row of a plan keeps to."""
+        return min(self.peak_mw, self.budget_mw or np.inf)
+
+    @property
+    def most_mean_mw(self) -> float:
+        """What drives keep to, with the encoders at their mean. It leaves room for any sample."""
+        return min(self.peak_mw - self._swing_mw, self.budget_mw or np.inf)
+
+    @property
+    def _swing_mw(self) -> float:
+        """How far a sample may lift the power. Only one layer's encoder is shown it at a time."""
+        chip = self.chip
+        heaters = max(int(chip.in_encoder[layer.heaters].sum()) for layer in chip.layers)
+        # Each drive is about as spread as one that is uniform over its whole range.
+        sigma_rad = MOST_DRIVE_RAD * np.sqrt(heaters / 12)
+        return chip.mw_per_rad * float(min(_SWING_SIGMAS * sigma_rad, heaters * np.pi))
 
     def check(self, volts: np.ndarray) -> None:
         """Refuse (rows, heaters) volts of which any row passes a limit."""
@@ -43,11 +63,12 @@ class Limits:
         power_mw = chip.mw_per_rad * drive_rad
         meshes_mw = power_mw[:, ~chip.in_encoder].sum(1, keepdims=True)
         whole_mw = power_mw.sum(1, keepdims=True)
+        peak_name = "bench.max_power_mw" if self.own_peak_mw else "die.max_power_mw"
         for whose, values, most, unit, limit in (
             (names, current_ma, chip.pdk.pads.max_current_ma, "mA", "pads.max_current_ma"),
             (names, drive_rad, MOST_DRIVE_RAD, "rad", "a heater's limit"),
             (["The meshes"], meshes_mw, self.budget_mw, "mW", "prune.budget.power_mw"),
-            (["The chip"], whole_mw, self.peak_mw, "mW", "bench.max_power_mw"),
+            (["The chip"], whole_mw, self.peak_mw, "mW", peak_name),
         ):
             if most is not None and values.max(initial=0) > most * _ROUNDING:
                 raise DesignCheckError(

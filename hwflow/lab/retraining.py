@@ -185,7 +185,8 @@ def _mesh_cap_rad(model: TwinNetwork, chip: ExportedChip, most_power_mw: float |
     if (left_mw := most_power_mw - _ENCODER_MARGIN * encoders_mw) <= 0:
         raise DesignCheckError(
             f"On this chip the encoders alone draw {encoders_mw:,.0f} mW, which leaves its meshes "
-            f"none of the {most_power_mw:,.0f} mW allowed. Raise prune.budget.power_mw."
+            f"none of the {most_power_mw:,.0f} mW allowed. Raise prune.budget.power_mw or, if "
+            "the mount can take more heat, bench.max_power_mw."
         )
     return min(cap_rad, left_mw / chip.mw_per_rad)
 

@@ -166,7 +166,7 @@ class Gratings(Fibres):
 
 
 class Die(Section):
-    """The area that a chip may take."""
+    """The area that a chip may take, and the heat that it may give."""
 
     max_width_mm: Annotated[float, Field(ge=0.1, le=300)]
     """Largest size along the guides."""
@@ -176,6 +176,8 @@ class Die(Section):
     """Empty border inside the outline."""
     fixed_size: bool = False
     """True if the outline is always the largest size; false shrinks it to its content."""
+    max_power_mw: Annotated[float, Field(ge=1, le=1e7)] = 10_000
+    """The heat that the die's mount can carry away. No reading on a bench draws more."""
 
 
 class Losses(Section):
