@@ -5,24 +5,18 @@ from typing import Any
 import click
 
 _MOST_ITEMS_SHOWN = 12
-_TOLD_THE_ERRORS = ("uncalibrated_accuracy", "calibrated_accuracy")
 _HEADLINES = (
     *("bench_accuracy", "worst_bench_accuracy", "bench_fidelity", "bench_power_mw", "readings"),
-    *("test_accuracy", "test_balanced_accuracy", "readback_accuracy"),
-    *_TOLD_THE_ERRORS,
+    *("test_accuracy", "test_balanced_accuracy", "readback_accuracy", "uncalibrated_accuracy"),
     *("phase_shifters_active", "levels", "heaters", "die_width_mm", "die_height_mm"),
     *("static_power_mw", "energy_per_inference_j", "latency_s", "files", "page"),
 )
 
 
 def show_headlines(metrics: dict[str, dict[str, Any]]) -> None:
-    """A line or two for each step of a whole run, whose report has the rest.
-
-    The bench comes first, and takes the place of calibrations that were told a chip's errors.
-    """
-    shown = [key for key in _HEADLINES if "bench" not in metrics or key not in _TOLD_THE_ERRORS]
+    """A line or two for each step of a whole run, the bench first. The report has the rest."""
     lines = {
-        step: "  ".join(f"{key}={_text(figures[key])}" for key in shown if figures.get(key))
+        step: "  ".join(f"{key}={_text(figures[key])}" for key in _HEADLINES if figures.get(key))
         for step, figures in sorted(metrics.items(), key=lambda item: item[0] != "bench")
     }
     show({step: line or "done" for step, line in lines.items()})

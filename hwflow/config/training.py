@@ -230,7 +230,7 @@ class Robustness(Section):
     """Yield is the share of trials at or above this accuracy. Unset, it lies 5 points below the
     design's own."""
     chips: int = Field(3, ge=0, le=1000)
-    """Simulated chips to calibrate, each tested on the whole test set."""
+    """Simulated chips with every error, each tested on the whole test set before any bring-up."""
     passive_phases: Literal["pdk", "random"] = "pdk"
     """Those chips' passive phases: from the PDK's coherence length, or wholly random."""
     masks: MaskSweep = MaskSweep()

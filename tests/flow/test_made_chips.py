@@ -46,12 +46,12 @@ def test_removed_heaters_err_less_than_gated_ones(run, robustness):
     assert mean["gated", 0.05] < mean["removed", 0.05] < mean["removed", 0]
 
 
-def test_calibration_revives_a_chip_with_random_passive_phases(robustness):
+def test_a_chip_with_random_passive_phases_guesses(robustness):
     assert (
         robustness["pdk_errors"]["drive"]["mean_accuracy"] > robustness["nominal_accuracy"] - 0.03
     )
     assert robustness["uncalibrated_accuracy"] < 0.3
-    assert robustness["calibrated_accuracy"] > robustness["nominal_accuracy"] - 0.15
+    assert "calibrated_accuracy" not in robustness | robustness["chips"][0]
 
 
 def test_gain_cannot_undo_loss_under_receiver_noise(run, tmp_path):

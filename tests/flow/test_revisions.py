@@ -24,7 +24,7 @@ PINS = {
     ("export-gds", 2): ["2974f772b077", "7e16df828fdb", "a1a3039446b0", "f8941ade4357"],
     ("export-masks", 2): ["0721a2ac1643", "b40f25b365a5"],
     ("verify", 2): [22, 0.7688, 0.99997, 12.378],
-    ("robustness", 2): [12, 0.3, 560.16],
+    ("robustness", 2): [11, 0.3, 0.84],
     ("bench", 2): [1100, 1.0],
     ("probe", 2): [1100, 5.2472, 437.07],
     ("calibrate", 2): [151.36],
@@ -86,8 +86,8 @@ def made_by(step, stored):
             keys = ("readback_accuracy", "lossy_fidelity", "worst_path_loss_db")
             return [len(metrics), *(metrics[key] for key in keys)]
         case "robustness":
-            power_mw = metrics["chips"][0]["calibrated_static_power_mw"]
-            return [len(metrics), metrics["pdk_errors"]["all"]["mean_accuracy"], power_mw]
+            curve = metrics["mean_accuracy_by_sigma_pi"]["compiled"]
+            return [len(metrics), metrics["pdk_errors"]["all"]["mean_accuracy"], curve["0"]]
         case "report-power":
             figures = metrics["designs"]["compiled"]
             keys = ("static_power_mw", "worst_path_loss_db", "die_area_mm2")

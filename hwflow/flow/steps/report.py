@@ -57,8 +57,7 @@ def _headlines(sources: Sources) -> Iterator[tuple[str, str]]:
     if made and made.accuracies and made.accuracies.test_balanced_accuracy is not None:
         yield "Balanced accuracy (design)", f"{made.accuracies.test_balanced_accuracy:.2%}"
     if (trials := context.trials.result) and trials.chips and not context.benched.result:
-        yield "Simulated chips, uncalibrated", f"{trials.uncalibrated_accuracy:.2%}"
-        yield "Simulated chips, calibrated", f"{trials.calibrated_accuracy:.2%}"
+        yield "Simulated chips, before bring-up", f"{trials.uncalibrated_accuracy:.2%}"
     chip = exported.chip if (exported := context.exported_gds.result) else None
     if chip:
         yield "Heaters", f"{chip.heaters:,}"

@@ -1,4 +1,4 @@
-"""Monte Carlo trials: CHAMP's phase errors, the PDK's errors, calibrated chips, and the masks'."""
+"""Monte Carlo trials: CHAMP's phase errors, the PDK's errors, whole chips, and the masks'."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ from hwflow.flow.offsets import write_offsets
 from hwflow.flow.results import MaskTrials, SimulatedChip, Spread, Trials
 from hwflow.flow.tables import write_table
 from hwflow.nn.network import Network
-from hwflow.training.chips.calibration import calibrate, chip_accuracy
+from hwflow.training.chips.calibration import chip_accuracy
 from hwflow.training.chips.disturbance import made_chip, phase_noise
 from hwflow.training.chips.fabrication import SOURCES, Fabrication
 from hwflow.training.chips.monte_carlo import spread_evenly, summary, trials
@@ -48,7 +48,6 @@ def run(context: RobustnessContext) -> Trials:
             result,
             trials=settings.trials,
             uncalibrated_accuracy=_mean([chip.uncalibrated_accuracy for chip in chips]),
-            calibrated_accuracy=_mean([chip.calibrated_accuracy for chip in chips]),
             chips=chips,
             mean_accuracy_by_sigma_pi=_phase_curves(context, split, settings, floor),
             pdk_errors=_pdk_errors(setup, built.design, fabrication, split, settings, floor),
@@ -129,8 +128,7 @@ def _pdk_errors(
 def _chips(
     context: RobustnessContext, design: Design, fabrication: Fabrication, settings: Robustness
 ) -> list[SimulatedChip]:
-    """Calibration is told each chip's phases and ports' losses. The test adds all its other
-    errors."""
+    """Chips with every error, under the exported drives."""
     if settings.passive_phases == "random":
         incoherent = fabrication.variation.model_copy(
             update={"coherence_length_mm": _NO_COHERENCE_MM}
@@ -140,20 +138,9 @@ def _chips(
     def simulate(setup: TrainingSetup, chip: int) -> SimulatedChip:
         rng = np.random.default_rng([setup.seed, chip, 1])
         made = fabrication.drawn(SOURCES, rng)
-        told = [replace(own, split=0 * own.split, efficiency=0 * own.efficiency) for own in made]
-        calibrated = calibrate(design, told, fabrication, setup, context.calibrate)
-        before, after = (
-            chip_accuracy(driven, made, fabrication, setup, ("drive", "receiver"), 1)
-            for driven in (design, calibrated)
-        )
-        power_mw = build(calibrated, context.pdk, context.core_only).static_power_mw
         if chip == 0:
-            write_offsets(context.folder / "example-offsets.csv", fabrication.circuits, told)
-        return SimulatedChip(
-            chip=chip,
-            uncalibrated_accuracy=before,
-            calibrated_accuracy=after,
-            calibrated_static_power_mw=power_mw,
-        )
+            write_offsets(context.folder / "example-offsets.csv", fabrication.circuits, made)
+        accuracy = chip_accuracy(design, made, fabrication, setup, ("drive", "receiver"), 1)
+        return SimulatedChip(chip=chip, uncalibrated_accuracy=accuracy)
 
     return context.setup.share(simulate, range(settings.chips))
