@@ -209,9 +209,11 @@ def probe(run: Path, settings: Settings) -> Metrics:
 @_command("calibrate")
 @_RUN
 @click.argument("readings", type=_FILE)
-def calibrate(run: Path, readings: Path, settings: Settings) -> Metrics:
+@click.option("--after-drift", is_flag=True, help="READINGS are for the short plan after drift.")
+def calibrate(run: Path, readings: Path, after_drift: bool, settings: Settings) -> Metrics:
     """Turn measured powers or offsets into drives."""
-    return _step(run, "calibrate", settings, {}, readings=readings)
+    table = {"drifted" if after_drift else "readings": readings}
+    return _step(run, "calibrate", settings, {}, **table)
 
 
 @_command("report-power", show_power)

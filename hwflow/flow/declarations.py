@@ -95,7 +95,6 @@ class VerifyContext(DataContext):
 
 class RobustnessContext(ChipTuningContext):
     settings = Setting[Robustness | None]("robustness")
-    calibrate = Setting[Calibrate]("calibrate")
     pruned = Earlier(results.Pruned)
     compiled = Earlier(results.Compiled)
 
@@ -107,6 +106,13 @@ class MadeChipContext(DesignContext):
     budget_mw = Setting[float | None]("prune.budget.power_mw")
     max_power_mw = Setting[float | None]("bench.max_power_mw")
     exported_gds = Earlier(results.ExportedGds)
+
+    @property
+    def notebook(self) -> "Notebook":
+        """Where a real chip's readings go. They outlive the step, which may be run again."""
+        from hwflow.lab.notebook import Notebook
+
+        return Notebook(self._inputs.run.path)
 
     def job(self) -> "Job":
         from hwflow.lab.job import Job
@@ -132,13 +138,6 @@ class BenchContext(ChipTuningContext, MadeChipContext):
     def driver(self) -> Driver | None:
         """This command's alone, so that no later one drives instruments unasked."""
         return self._inputs.driver
-
-    @property
-    def notebook(self) -> "Notebook":
-        """Where a real chip's readings go. They outlive the step, which may be run again."""
-        from hwflow.lab.notebook import Notebook
-
-        return Notebook(self._inputs.run.path)
 
     def _bench_settings(self) -> BenchSettings:
         return self.settings or BenchSettings()

@@ -22,14 +22,13 @@ from hwflow.lab.matching import match_matrices
 from hwflow.lab.plan import probing_plan, readings_needed
 from hwflow.lab.readings import Bench, Plan, Readings
 from hwflow.lab.retraining import refine, retrain
-from hwflow.lab.tables import write_drive_table
+from hwflow.lab.tables import VOLT_DECIMALS, write_drive_table
 from hwflow.lab.twin import Twin
 from hwflow.nn.network import Network
 from hwflow.training.setup import TrainingSetup
 
 TWIN_FILE, RESULT_FILE = "twin.safetensors", "result.json"
 _DESCRIBING_FILES = (DRIVE_TABLE, "ports.csv", "pads.csv", "netlist.json", "electronics.json")
-_VOLT_DECIMALS = 6
 _ROOM_FOR_ROUNDING = 0.9999
 _REFINING_SHARE = 0.75
 
@@ -87,9 +86,9 @@ class Job:
     def plan(self, after_drift: bool = False) -> Plan:
         """Its volts are rounded as a table holds them, so files and Python probe alike."""
         rows = readings_needed(self.chip, after_drift, self.settings.probing_readings)
-        most_mw = self.limits.most_power_mw
-        plan = probing_plan(self.chip, rows, most_power_mw=most_mw and most_mw * _ROOM_FOR_ROUNDING)
-        volts = plan.volts.round(_VOLT_DECIMALS)
+        most_mw = self.limits.most_probing_mw * _ROOM_FOR_ROUNDING
+        plan = probing_plan(self.chip, rows, most_power_mw=most_mw)
+        volts = plan.volts.round(VOLT_DECIMALS)
         self.limits.check(volts)
         return Plan(volts, plan.port)
 
@@ -135,7 +134,7 @@ class TrainingJob(Job):
         self, twin: Twin, probed: int, bench: Bench | None, start: BroughtUp | None
     ) -> BroughtUp:
         """The drives for a twin that was fitted to `probed` readings."""
-        chip, setup, most_mw = self.chip, self.setup, self.limits.most_power_mw
+        chip, setup, most_mw = self.chip, self.setup, self.limits.most_mean_mw
         if setup is None:
             return BroughtUp(chip, twin, match_matrices(chip, twin, most_mw), probed)
         earlier = start.calibration if start else None

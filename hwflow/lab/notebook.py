@@ -13,20 +13,24 @@ import numpy as np
 from hwflow.errors import HwflowError, InputError
 from hwflow.lab.fitting import fit_twin
 from hwflow.lab.job import RESULT_FILE, BroughtUp, Job, TrainingJob
+from hwflow.lab.mistakes import check_readings
 from hwflow.lab.readings import Bench, Plan, Readings, take_readings
+from hwflow.lab.recording import REFINING_FILE, RecordedBench
 from hwflow.lab.tables import (
     PLAN_FILE,
     POWERS_FILE,
+    ROWS_SAVED_AT_ONCE,
     append_powers,
     read_plan,
     read_powers,
+    whole_rows,
     write_plan,
 )
 
 log = logging.getLogger(__name__)
 LAB_FOLDER = "lab"
 _EXPORT_FILE, _REFUSAL_FILE = "export.txt", "refused.txt"
-_ROWS_AT_ONCE, _ROWS_TAKEN_AGAIN = 25, 8
+_ROWS_TAKEN_AGAIN = 8
 _MOST_CHANGE = 0.05
 """Noise alone changes √power by under 1%."""
 
@@ -42,8 +46,8 @@ class Notebook:
         plan = job.plan(after_drift)
         folder, saved_mw = self._unfinished(job, plan, bench) or self._begun(job, plan)
         parts = [saved_mw]
-        for done in range(len(saved_mw), len(plan), _ROWS_AT_ONCE):
-            parts.append(take_readings(bench, plan[done : done + _ROWS_AT_ONCE]).powers_mw)
+        for done in range(len(saved_mw), len(plan), ROWS_SAVED_AT_ONCE):
+            parts.append(take_readings(bench, plan[done : done + ROWS_SAVED_AT_ONCE]).powers_mw)
             append_powers(folder / POWERS_FILE, job.chip, parts[-1], done)
         readings = Readings(plan, np.concatenate(parts))
         try:
@@ -52,21 +56,39 @@ class Notebook:
             # Whatever the lab mends, these readings stay wrong.
             (folder / _REFUSAL_FILE).write_text(str(error), "utf-8")
             raise
-        found = job.driven(twin, len(plan), bench, start)
+        recorded = RecordedBench(bench, job.chip, folder / REFINING_FILE)
+        found = job.driven(twin, len(plan), recorded, start)
         job.save(found, folder)
         log.info("This chip's readings, twin and drives are in %s", folder)
         return found
 
-    def closest(self, job: Job, bench: Bench) -> tuple[BroughtUp, bool]:
-        """The latest result of the chip on the bench and True, or the most like it and False."""
-        places = [*self._folders(), self.run / "calibrate"]
-        if not (whole := list(filter(job.has_result_in, places))):
+    def calibrate(self, job: TrainingJob, readings: Readings, after_drift: bool) -> BroughtUp:
+        """The same from readings that the lab took itself, so with no refining."""
+        start = None
+        if after_drift:
+            check_readings(job.chip, readings)
+            stored = map(job.load, self.results(job))
+            start = min(stored, key=lambda each: _twins_error(each, readings))
+        found = job.calibrated(readings, start=start)
+        folder, _ = self._begun(job, readings.plan)
+        append_powers(folder / POWERS_FILE, job.chip, readings.powers_mw)
+        job.save(found, folder)
+        log.info("This chip's readings, twin and drives are kept in %s", folder)
+        return found
+
+    def results(self, job: Job) -> list[Path]:
+        """The folders of this export's finished bring-ups, the latest first."""
+        if not (whole := list(filter(job.has_result_in, self._folders()))):
             raise InputError(
                 f"No chip of the layout in {job.export} has been brought up. Call bring_up, or "
                 "run hwflow bench --driver or hwflow calibrate, first."
             )
+        return whole[::-1]
+
+    def closest(self, job: Job, bench: Bench) -> tuple[BroughtUp, bool]:
+        """The latest result of the chip on the bench and True, or the most like it and False."""
         changes = {}
-        for folder in sorted(whole, key=lambda each: -(each / RESULT_FILE).stat().st_mtime_ns):
+        for folder in self.results(job):
             plan = read_plan(folder / PLAN_FILE, job.chip)
             saved = Readings(plan, read_powers(folder / POWERS_FILE, job.chip))
             changes[folder] = _change(saved, bench)
@@ -93,7 +115,7 @@ class Notebook:
                 continue
             if not np.array_equal(read_plan(folder / PLAN_FILE, job.chip).volts, plan.volts):
                 continue
-            if _whole_rows(folder / POWERS_FILE) < _ROWS_TAKEN_AGAIN:
+            if whole_rows(folder / POWERS_FILE) < _ROWS_TAKEN_AGAIN:
                 continue
             saved_mw = read_powers(folder / POWERS_FILE, job.chip)
             if _change(Readings(plan[: len(saved_mw)], saved_mw), bench) <= _MOST_CHANGE:
@@ -108,19 +130,17 @@ def _is_stopped(folder: Path) -> bool:
     return (folder / POWERS_FILE).is_file() and not has_ended
 
 
-def _whole_rows(path: Path) -> int:
-    """Cut off any line that a kill left half written, and count the rows that stay."""
-    content = path.read_bytes()
-    with path.open("r+b") as file:
-        file.truncate(content.rfind(b"\n") + 1)
-    return content.count(b"\n") - 1
-
-
 def _change(saved: Readings, bench: Bench) -> float:
     """How far the bench is from the last few `saved` readings, as a share of their √power."""
     last = saved[-_ROWS_TAKEN_AGAIN:]
-    then, now = (
-        np.sqrt(each.powers_mw.clip(0)) for each in (last, take_readings(bench, last.plan))
-    )
-    size = np.linalg.norm(then)
-    return float(np.linalg.norm(now - then) / size) if size else np.inf
+    return _difference(last.powers_mw, take_readings(bench, last.plan).powers_mw)
+
+
+def _twins_error(stored: BroughtUp, readings: Readings) -> float:
+    return _difference(readings.powers_mw, stored.twin.powers_mw(stored.chip, readings.plan))
+
+
+def _difference(first_mw: np.ndarray, second_mw: np.ndarray) -> float:
+    first, second = np.sqrt(first_mw.clip(0)), np.sqrt(second_mw.clip(0))
+    size = np.linalg.norm(first)
+    return float(np.linalg.norm(second - first) / size) if size else np.inf

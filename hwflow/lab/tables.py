@@ -14,7 +14,10 @@ from hwflow.lab.exported import ExportedChip
 from hwflow.lab.readings import NO_PORT_LIT, Plan
 
 PLAN_FILE, POWERS_FILE = "plan.csv", "powers.csv"
+DRIFT_PLAN_FILE = "plan-after-drift.csv"
 ROW, PORT = "row", "port"
+VOLT_DECIMALS = 6
+ROWS_SAVED_AT_ONCE = 25
 
 
 def write_plan(path: Path, chip: ExportedChip, plan: Plan) -> None:
@@ -24,7 +27,7 @@ def write_plan(path: Path, chip: ExportedChip, plan: Plan) -> None:
         [number, *([] if port == NO_PORT_LIT else [chip.input_names[port]]), *volts.tolist()]
         for number, (port, volts) in enumerate(zip(plan.port, plan.volts, strict=True), 1)
     )
-    _write(path, [[*headings, *chip.heater_names], *rows])
+    write_rows(path, [[*headings, *chip.heater_names], *rows])
 
 
 def read_plan(path: Path, chip: ExportedChip) -> Plan:
@@ -38,7 +41,7 @@ def read_plan(path: Path, chip: ExportedChip) -> Plan:
 def append_powers(path: Path, chip: ExportedChip, powers_mw: np.ndarray, done: int = 0) -> None:
     """Add rows to a table that has `done` of them."""
     rows = [[number, *row] for number, row in enumerate(powers_mw.tolist(), done + 1)]
-    _write(path, rows if done else [[ROW, *chip.output_names], *rows], "a" if done else "w")
+    write_rows(path, rows if done else [[ROW, *chip.output_names], *rows], "a" if done else "w")
 
 
 def read_powers(path: Path, chip: ExportedChip, rows: int | None = None) -> np.ndarray:
@@ -70,7 +73,20 @@ def write_drive_table(path: Path, exported: Path, chip: ExportedChip, found: Cal
         column = table.column(heading)
         for row, value in zip(rows, values, strict=True):
             row[column] = f"{value:.9f}"
-    _write(path, [table.header, *rows])
+    write_rows(path, [table.header, *rows])
+
+
+def write_rows(path: Path, rows: Iterable[Sequence[Any]], mode: str = "w") -> None:
+    with path.open(mode, newline="", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
+
+
+def whole_rows(path: Path) -> int:
+    """Cut off any line that a kill left half written, and count the rows that stay."""
+    content = path.read_bytes()
+    with path.open("r+b") as file:
+        file.truncate(content.rfind(b"\n") + 1)
+    return content.count(b"\n") - 1
 
 
 def _power_columns(table: Table, chip: ExportedChip) -> list[int]:
@@ -103,8 +119,3 @@ def _plan_order(table: Table, column: int, rows: int) -> list[int]:
             f"{first_few(missing)}. Measure them, and add them anywhere in the table."
         )
     return [places[number] for number in range(1, rows + 1)]
-
-
-def _write(path: Path, rows: Iterable[Sequence[Any]], mode: str = "w") -> None:
-    with path.open(mode, newline="", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows(rows)

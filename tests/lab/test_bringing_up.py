@@ -72,6 +72,36 @@ def test_a_stopped_bring_up_goes_on_from_its_readings(run):
     assert classify(run, bench, CENTRES) == NAMES
 
 
+def test_stopped_refining_goes_on_from_its_readings(run):
+    flow = (run / "flow.yaml").read_text()
+    (run / "flow.yaml").write_text(flow.replace("refining_readings: 0", "refining_readings: 300"))
+    first = Watched(SimulatedBench(run), 400 + 150)
+    with pytest.raises(KeyboardInterrupt):
+        bring_up(run, first)
+    second = Watched(first.bench)
+    found = bring_up(run, second)
+    # Each ends with a row of zeros, and eight rows are taken again to recognise the chip.
+    assert len(first.rows) + len(second.rows) == found.readings + 2 + 8
+    saved = np.loadtxt(run / "lab" / "1" / "refining.csv", delimiter=",", skiprows=1)
+    taken = np.array(first.rows[400:-1] + second.rows[8:-1])
+    np.testing.assert_array_equal(saved[:, : taken.shape[1]], taken)
+
+
+def test_by_default_no_row_passes_what_the_mount_can_take(run):
+    chip = job_of(run).chip
+    most_mw = round(len(chip.heater_names) * chip.pdk.heater.power_per_pi_mw)
+    text = (run / "pdk.yaml").read_text()
+    (run / "pdk.yaml").write_text(text.replace("_mw: 10000.0", f"_mw: {most_mw}"))
+    with pytest.raises(DesignCheckError, match=r"die\.max_power_mw"):
+        job_of(run).limits.check(chip.volts(np.full((1, len(chip.heater_names)), 6.0)))
+    bench = Watched(SimulatedBench(run))
+    bring_up(run, bench)
+    classify(run, bench, np.random.default_rng(0).normal(0, 4, (300, 3)))
+    amperes = np.linalg.solve(chip.ohms, np.array(bench.rows).T)
+    power_mw = 1000 * chip.pdk.heater.resistance_ohm * np.sum(amperes**2, axis=0)
+    assert 0.99 * most_mw < power_mw.max() <= most_mw
+
+
 @pytest.mark.parametrize("other", ["chip", "export"])
 def test_other_readings_are_kept_and_not_used(run, other):
     stopped(run)
@@ -100,7 +130,7 @@ def test_refused_readings_are_not_gone_on_from(run):
         (6.4, {}, "a heater's limit"),
         (1e5, {}, "pads.max_current_ma"),
         (3, {"budget_mw": 5}, "prune.budget.power_mw"),
-        (3, {"peak_mw": 5}, "bench.max_power_mw"),
+        (3, {"own_peak_mw": 5}, "bench.max_power_mw"),
         (np.nan, {}, "not finite"),
     ],
 )

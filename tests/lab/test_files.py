@@ -35,6 +35,14 @@ def test_files_give_what_python_gives(run):
         assert (run / "calibrate" / name).read_text() == (run.parent / "1" / name).read_text()
     assert classify(run, SimulatedBench(run), 4 * np.eye(3)) == ["c0", "c1", "c2"]
 
+    drifted = SimulatedBench(run)
+    drifted.drift(0.15)
+    plan = np.loadtxt(run / "probe" / "plan-after-drift.csv", delimiter=",", skiprows=1)
+    table = table_of(run, drifted.measure(plan[:, 1:]))
+    metrics, _ = hwflow("calibrate", run, table, "--after-drift")
+    assert metrics["readings"] == 100 and metrics["twin_error"] < 0.02
+    assert classify(run, drifted, 4 * np.eye(3)) == ["c0", "c1", "c2"]
+
 
 @pytest.mark.parametrize(
     ("mistake", "rows", "named"),

@@ -31,10 +31,10 @@ class MaskTrials(Spread, _MaskError):
 
 @dataclass(frozen=True, kw_only=True)
 class SimulatedChip(Figures):
+    """With the exported drives. What bring-up makes of such a chip is for `bench` to say."""
+
     chip: int
     uncalibrated_accuracy: float
-    calibrated_accuracy: float
-    calibrated_static_power_mw: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +47,6 @@ class Trials(Result):
     samples: int
     trials: int | None = None
     uncalibrated_accuracy: float | None = None
-    calibrated_accuracy: float | None = None
     chips: list[SimulatedChip] | None = None
     mean_accuracy_by_sigma_pi: dict[str, dict[str, float]] | None = None
     """By design, then by σ."""
@@ -61,7 +60,9 @@ class Trials(Result):
 class BenchedChip(Figures):
     chip: int
     accuracy: float | None = None
+    validation_accuracy: float | None = None
     fidelity: float | None = None
+    amplitude_fidelity: float | None = None
     twin_error: float
     mesh_power_mw: float
     encoder_power_mw: float
@@ -80,6 +81,8 @@ class Benched(Result):
     """None for simulated chips."""
     bench_accuracy: float | None = None
     worst_bench_accuracy: float | None = None
+    bench_validation_accuracy: float | None = None
+    """What designs are chosen by. A real chip is spared these readings."""
     bench_fidelity: float | None = None
     worst_bench_fidelity: float | None = None
     bench_power_mw: float

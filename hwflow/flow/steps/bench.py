@@ -5,6 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
+from hwflow.data import Split
 from hwflow.errors import InputError
 from hwflow.flow.declarations import BenchContext
 from hwflow.flow.results import Benched, BenchedChip
@@ -29,11 +30,13 @@ def run(context: BenchContext) -> Benched:
     else:
         chips = [_rehearsed(context, job, number) for number in range(job.settings.chips)]
     accuracies = [chip.accuracy for chip in chips if chip.accuracy is not None]
+    validated = [chip.validation_accuracy for chip in chips if chip.validation_accuracy is not None]
     fidelities = [chip.fidelity for chip in chips if chip.fidelity is not None]
     return Benched(
         driver=driver.name if driver else None,
         bench_accuracy=fmean(accuracies) if accuracies else None,
         worst_bench_accuracy=min(accuracies, default=None),
+        bench_validation_accuracy=fmean(validated) if validated else None,
         bench_fidelity=fmean(fidelities) if fidelities else None,
         worst_bench_fidelity=min(fidelities, default=None),
         bench_power_mw=fmean(chip.mesh_power_mw + chip.encoder_power_mw for chip in chips),
@@ -55,15 +58,17 @@ def _tested(
 ) -> BenchedChip:
     (folder := context.folder / f"chip-{number}").mkdir()
     job.save(found, folder)
-    accuracy = fidelity = None
+    accuracy = validation_accuracy = fidelity = None
     if job.chip.has_encoders:
-        test = context.dataset.test
-        accuracy = float(np.mean(found.labels(bench, test.samples) == test.labels))
+        accuracy = _accuracy(found, bench, context.dataset.test)
+        if not context.driver:
+            validation_accuracy = _accuracy(found, bench, context.dataset.validation)
     else:
         fidelity = bench_fidelity(job.chip, found.calibration, bench)
     return BenchedChip(
         chip=number,
         accuracy=accuracy,
+        validation_accuracy=validation_accuracy,
         fidelity=fidelity,
         twin_error=found.twin.held_out_error,
         mesh_power_mw=found.calibration.mesh_power_mw(job.chip),
@@ -72,3 +77,7 @@ def _tested(
         dead_heaters=found.dead_heaters,
         dark_ports=found.dark_ports,
     )
+
+
+def _accuracy(found: BroughtUp, bench: Bench, split: Split) -> float:
+    return float(np.mean(found.labels(bench, split.samples) == split.labels))

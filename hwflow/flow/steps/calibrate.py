@@ -19,18 +19,34 @@ from hwflow.flow.offsets import COLUMNS, read_offsets
 from hwflow.flow.results import Calibrated
 from hwflow.flow.results.studies import FittedTwin
 from hwflow.lab.readings import Readings
-from hwflow.lab.tables import PLAN_FILE, POWERS_FILE, ROW, append_powers, read_plan, read_powers
+from hwflow.lab.tables import (
+    DRIFT_PLAN_FILE,
+    PLAN_FILE,
+    POWERS_FILE,
+    ROW,
+    append_powers,
+    read_plan,
+    read_powers,
+)
 from hwflow.training.chips.calibration import UNMEASURED, calibrate, chip_accuracy
 
 _DRAWS = 20
 
 
 def run(
-    context: CalibrateContext, readings: Path | None = None, offsets: Path | None = None
+    context: CalibrateContext,
+    readings: Path | None = None,
+    offsets: Path | None = None,
+    drifted: Path | None = None,
 ) -> Calibrated:
-    """`readings` is a table of either kind, and `offsets` is one of phase errors."""
+    """`readings` is a table of either kind, and `offsets` is one of phase errors.
+
+    `drifted` is a table of the powers for the short plan, from a chip that was calibrated before.
+    """
     if not context.design.layers:
         raise InputError("calibrate retrains heaters, and this design has only masks.")
+    if drifted:
+        return _from_powers(context, drifted, after_drift=True)
     if not (table := readings or offsets):
         raise InputError("calibrate needs a table of powers or of offsets.")
     is_powers = readings and _holds_powers(context, table)
@@ -43,14 +59,15 @@ def _holds_powers(context: CalibrateContext, path: Path) -> bool:
     return not names_elements and (bool(context.probed) or table.find(ROW) is not None)
 
 
-def _from_powers(context: CalibrateContext, path: Path) -> Calibrated:
+def _from_powers(context: CalibrateContext, path: Path, after_drift: bool = False) -> Calibrated:
     if not context.probed.result:
         raise InputError(f"{path} holds powers, but this run has no plan. Run hwflow probe first.")
     job = context.training_job(context.settings, lambda: context.setup)
-    plan = read_plan(context.probed.folder / PLAN_FILE, job.chip)
+    planned = context.probed.folder / (DRIFT_PLAN_FILE if after_drift else PLAN_FILE)
+    plan = read_plan(planned, job.chip)
     powers_mw = read_powers(path, job.chip, len(plan))
-    found = job.calibrated(Readings(plan, powers_mw))
-    shutil.copy(context.probed.folder / PLAN_FILE, context.folder)
+    found = context.notebook.calibrate(job, Readings(plan, powers_mw), after_drift)
+    shutil.copy(planned, context.folder / PLAN_FILE)
     append_powers(context.folder / POWERS_FILE, job.chip, powers_mw)
     job.save(found, context.folder)
     twin = FittedTwin(

@@ -5,7 +5,7 @@ import logging
 from hwflow.errors import InputError
 from hwflow.flow.declarations import ProbeContext
 from hwflow.flow.results import Probed
-from hwflow.lab.tables import PLAN_FILE, ROW, write_plan
+from hwflow.lab.tables import DRIFT_PLAN_FILE, PLAN_FILE, ROW, write_plan
 
 
 def run(context: ProbeContext) -> Probed:
@@ -14,6 +14,7 @@ def run(context: ProbeContext) -> Probed:
     job = context.job()
     chip, plan = job.chip, job.plan()
     write_plan(context.folder / PLAN_FILE, chip, plan)
+    write_plan(context.folder / DRIFT_PLAN_FILE, chip, job.plan(after_drift=True))
     logging.getLogger(__name__).info(
         "Apply each row of %s, and give hwflow calibrate a table of the powers in mW.",
         context.final_folder / PLAN_FILE,
