@@ -3,6 +3,7 @@ description: VeroBlackPlus plates from a 3D printer, for 0.4 THz.
 material:
   name: VeroBlackPlus
   cauchy: [1.7227]
+  extinction: 0.03
   valid_um: [700, 800]
 substrate_um: 500
 min_feature_um: 400

@@ -32,6 +32,15 @@ class Model(Section):
     mesh: Mesh = Mesh()
     """The meshes of a mesh model or a cascade."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _masks_have_a_camera_by_default(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("kind") in ("diffractive", "cascade"):
+            optics = values.get("optics", {})
+            if isinstance(optics, dict):
+                return values | {"optics": {"camera": {}} | optics}
+        return values
+
     @property
     def has_masks(self) -> bool:
         return self.kind != "mesh"
@@ -157,9 +166,11 @@ def load_flow(name_or_path: str | Path, overrides: Iterable[str] = ()) -> Flow:
     for key in _PATH_KEYS:
         if isinstance(written := _get(values, key), str):
             _set(values, key, _anchored(key, written, path.parent))
+    is_record = path.name == "flow.yaml" and path.with_name("metrics.json").is_file()
+    if is_record and isinstance(optics := _get(values, "model.optics"), dict):
+        optics.setdefault("camera", None)  # A run of format version 1 reads light with no noise.
     flow = make_flow(values, overrides, str(name_or_path))
     # A run's own flow records what ran. In any other, levels but the default were asked for.
-    is_record = path.with_name("metrics.json").is_file()
     if (quantize := flow.quantize) and quantize.levels not in (quantize.count, Quantize().levels):
         if not is_record:
             validate(Quantize, quantize.model_dump(include=_LEVEL_KEYS), f"quantize in {path}")

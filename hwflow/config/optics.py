@@ -6,11 +6,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from hwflow.config.instruments import Camera, Source
 from hwflow.config.schema import Section
 
 MAX_SIDE = 4096
 MAX_LAYERS = 64
 MAX_LEVELS = 256
+MAX_TILT_MRAD = 200
 
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Gap = Annotated[float, Field(gt=0, le=1e8)]
@@ -30,6 +32,12 @@ class PlateErrors(Section):
     shared_depth: float | None = Field(default=None, ge=0, lt=1)
     """A further error of depth that all plates share, as from a wrong index or etch rate. Unset,
     its bound is that of `depth`."""
+    tilt_mrad: float = Field(default=0.0, ge=0, le=MAX_TILT_MRAD)
+    """Angle by which each mask turns the beam, along x and along y: from a wedged substrate, a
+    tilted reflective modulator or, at the first mask, the source's pointing."""
+    reflectance: float = Field(default=0.0, ge=0, le=0.5)
+    """Share of the power that each face of a plate reflects, 0.035 for bare silica. The light that
+    is reflected twice interferes with the beam, at a drawn phase."""
 
 
 class Optics(Section):
@@ -75,6 +83,11 @@ class Optics(Section):
     """Weight in the loss of −log(share of the input light that is detected)."""
     errors: PlateErrors = PlateErrors()
     """Errors drawn anew for each training batch, so that the design tolerates them."""
+    camera: Camera | None = None
+    """The camera or the class detectors. A flow with masks has one unless it is set to null, which
+    reads the light with no noise."""
+    source: Source = Source()
+    """The light that carries each image."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -182,5 +195,19 @@ class MaskSweep(Section):
     """Bounds of each mask's shift along the beam, as shares of the shortest gap."""
     depth: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = (0.05, 0.15)
     """Bounds of the error of depth, as shares of it: for each plate alone, then shared by all."""
+    tilt_px: tuple[PositiveFloat, ...] = (0.25, 1.0)
+    """Bounds of each mask's tilt, as the pixels by which it moves the beam over the longest gap."""
+    reflectance: tuple[Annotated[float, Field(gt=0, le=0.5)], ...] = (0.035, 0.1)
+    """Shares of the power that each face of a plate reflects."""
+    bandwidth_share: tuple[Annotated[float, Field(gt=0, le=0.5)], ...] = (0.01, 0.05)
+    """Bandwidths of the source, as shares of its wavelength."""
+    photon_share: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.1, 0.01, 0.001)
+    """Photon budgets, as shares of the light that the design uses."""
+    noise_share: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.001, 0.01, 0.03)
+    """Read noises of the camera, as shares of its full well."""
+    bits: tuple[Annotated[int, Field(ge=1, le=24)], ...] = (8, 6, 4)
+    """Depths of a reading."""
+    overexposure: tuple[Annotated[float, Field(gt=1, le=1000)], ...] = (2.0, 8.0)
+    """Peaks of a bright image over the top of the camera's scale."""
     trials: int = Field(default=20, ge=2, le=1_000_000)
     """Trials at each bound."""

@@ -6,7 +6,8 @@ from typing import Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from hwflow.config.files import locate, read_yaml
+from hwflow.config.files import expand_home, locate, read_yaml
+from hwflow.config.instruments import DevicePixels
 from hwflow.config.schema import Section, Template, validate
 from hwflow.errors import InputError
 
@@ -22,6 +23,8 @@ class Material(Section):
     """Terms [A, B, ...] of n = A + B/λ² + ..., with λ in µm. One term is a constant index."""
     valid_um: tuple[PositiveFloat, PositiveFloat] | None = None
     """Shortest and longest wavelength at which the formula holds. Others are refused."""
+    extinction: float = Field(0.0, ge=0, le=1)
+    """κ, the imaginary part of the index: power falls as exp(−4πκ·thickness/λ)."""
 
     @model_validator(mode="after")
     def _has_one_formula(self) -> Self:
@@ -51,6 +54,38 @@ class Material(Section):
         return index
 
 
+class Modulator(Section):
+    """A phase-only spatial light modulator. Relative paths start at the process's own file."""
+
+    pitch_um: PositiveFloat
+    """Side of one of its pixels. A mask's pixel is a whole number of them."""
+    columns: DevicePixels
+    """Width of the frames that it takes."""
+    rows: DevicePixels
+    """Height of those frames."""
+    fill_factor: float = Field(1.0, gt=0.5, le=1)
+    """Share of its area that delays the light. The rest passes the light unchanged."""
+    efficiency: float = Field(1.0, gt=0, le=1)
+    """Share of the power that it returns or passes."""
+    bits: int = Field(8, ge=4, le=16)
+    """Depth of a frame."""
+    two_pi_grey: PositiveFloat | None = None
+    """Greys that span 2π at the design's wavelength, if the response is straight. Unset, all."""
+    delay_rises_with_grey: bool = False
+    """The sign of that straight response."""
+    table: Path | None = None
+    """CSV of the measured `grey,phase_rad` (delay), in place of the straight response."""
+    flatness_map: Path | None = None
+    """The maker's correction, an image of a frame's size whose full range is 2π. It is added to
+    every frame, in the sense in which greys rise."""
+
+    @model_validator(mode="after")
+    def _has_one_response(self) -> Self:
+        if self.two_pi_grey and self.table:
+            raise ValueError("give two_pi_grey or table, not both")
+        return self
+
+
 class Process(Template):
     """A way of making a relief on a flat substrate, and its limits."""
 
@@ -64,6 +99,10 @@ class Process(Template):
     """Index of what fills the gaps."""
     thin: bool = False
     """Treat masks as having no thickness, as suits a modulator but no solid plate."""
+    reflectance: float | None = Field(None, ge=0, lt=1)
+    """Share of the power that each face of a plate reflects, if it is coated. Unset, Fresnel's."""
+    modulator: Modulator | None = None
+    """The device, where the masks are shown on a spatial light modulator."""
     min_feature_um: NonNegativeFloat = 0.0
     """Smallest pixel."""
     max_aspect_ratio: PositiveFloat | None = None
@@ -73,8 +112,19 @@ class Process(Template):
     max_side_mm: PositiveFloat | None = None
     """Longest side of a mask."""
 
+    @model_validator(mode="after")
+    def _modulator_is_a_thin_delay(self) -> Self:
+        if self.modulator and not (self.thin and self.substrate_um == 0):
+            raise ValueError("a modulator needs thin: true, and no substrate_um")
+        return self
+
 
 def load_process(name_or_path: str | Path) -> Process:
     """Read a bundled template by name, or a user's file."""
     path = locate(name_or_path, "pdk_templates")
-    return validate(Process, read_yaml(path), str(path))
+    values = read_yaml(path)
+    if isinstance(device := values.get("modulator"), dict):
+        for key in ("table", "flatness_map"):
+            if isinstance(written := device.get(key), str):
+                device[key] = (path.parent / expand_home(written)).resolve()
+    return validate(Process, values, str(path))

@@ -62,6 +62,12 @@ class FreeSpace:
         return len(self.detectors) // (2 if self.readout == "differential" else 1)
 
     @property
+    def reading_um(self) -> float:
+        """The side of the square whose light makes one reading."""
+        side = self.optics.binning if self.detectors is None else int(self.detectors[0, 2])
+        return side * self.optics.pitch_um
+
+    @property
     def plate_offsets_rad(self) -> np.ndarray:
         """`offset_rad`, shaped to be added to `phase_rad`."""
         return np.zeros((1, 1, 1)) if self.offset_rad is None else self.offset_rad[:, None, None]

@@ -1,11 +1,12 @@
 """A phase mask as a made object: a relief on a substrate, and whether a process can make it."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hwflow.config.optics import Optics, Quantize
-from hwflow.config.process import Process
+from hwflow.config.process import Modulator, Process
 from hwflow.design.propagation import Slabs
 from hwflow.errors import DesignCheckError, InputError
 
@@ -23,6 +24,12 @@ class Plate:
     substrate_index: float
     substrate_um: float
     thin: bool
+    extinction: float = 0.0
+    """Of the relief, which dims its tall pixels more than its low ones."""
+    transmission: float = 1.0
+    """The share of the power that its faces and substrate pass, which is the same everywhere."""
+    fill_factor: float = 1.0
+    """The share of a pixel that delays the light."""
 
     @classmethod
     def made_by(cls, process: Process, wavelength_um: float) -> "Plate":
@@ -39,11 +46,16 @@ class Plate:
             (process.substrate or process.material).index(wavelength_um),
             process.substrate_um,
             process.thin,
+            process.material.extinction,
+            _transmission(process, wavelength_um),
+            process.modulator.fill_factor if process.modulator else 1.0,
         )
 
     def require_process(self, process: Process) -> None:
         """Refuse to go on under a process that the heights were not worked out for."""
-        if self != Plate.made_by(process, self.wavelength_um):
+        made = Plate.made_by(process, self.wavelength_um)
+        # Losses change no height.
+        if self != replace(made, extinction=self.extinction, transmission=self.transmission):
             raise InputError(
                 f"These masks were fitted to another material or substrate than '{process.name}' "
                 "has. Run hwflow quantize with this process first."
@@ -57,7 +69,7 @@ class Plate:
     def as_modulator(self) -> "Plate":
         """A modulator on which each height stands for the same delay as on this plate."""
         index = 1 + self.index - self.ambient_index
-        return replace(self, index=index, ambient_index=1.0, substrate_um=0.0, thin=True)
+        return Plate(self.wavelength_um, index, 1.0, self.substrate_index, 0.0, thin=True)
 
     @property
     def wave_height_um(self) -> float:
@@ -91,11 +103,40 @@ class Plate:
         return [*before_masks, ((gaps_um[-1], self.ambient_index),)]
 
 
+def _transmission(process: Process, wavelength_um: float) -> float:
+    """Through two faces at normal incidence, and the substrate between them."""
+    if process.thin:
+        return process.modulator.efficiency if process.modulator else 1.0
+    substrate, ambient = process.substrate or process.material, process.ambient_index
+    passed = math.exp(-4 * math.pi * substrate.extinction * process.substrate_um / wavelength_um)
+    for material in (substrate, process.material):
+        index = material.index(wavelength_um)
+        fresnel = ((index - ambient) / (index + ambient)) ** 2
+        passed *= 1 - (fresnel if process.reflectance is None else process.reflectance)
+    return passed
+
+
+def _modulator_problems(optics: Optics, device: Modulator) -> list[str]:
+    grouped = optics.pitch_um / device.pitch_um
+    if not math.isclose(grouped, max(1, round(grouped)), rel_tol=1e-6):
+        return [
+            f"Set model.optics.pitch_um to a whole number of the modulator's {device.pitch_um:g} "
+            f"µm pixels, such as {max(1, round(grouped)) * device.pitch_um:g}."
+        ]
+    rows, columns = (side * round(grouped) for side in optics.shape)
+    if rows > device.rows or columns > device.columns:
+        return [
+            f"Lower model.optics.size or pitch_um: a mask takes {rows} rows and {columns} columns "
+            f"of the modulator, which has {device.rows} and {device.columns}."
+        ]
+    return []
+
+
 def check_makeable(optics: Optics, quantize: Quantize | None, process: Process) -> None:
     """Refuse a design that its process cannot make, naming everything that must change."""
     plate = Plate.made_by(process, optics.wavelength_um)
     relief_um = plate.wave_height_um
-    problems = []
+    problems = _modulator_problems(optics, process.modulator) if process.modulator else []
     if quantize:
         relief_um = float(plate.height_um(plate.levels_rad(quantize))[-1])
         if quantize.count > (process.max_levels or np.inf):

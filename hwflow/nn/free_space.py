@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hwflow.config.optics import PlateErrors
 from hwflow.design.cliffs import neighbouring_levels
 from hwflow.design.free_space import FreeSpace
 from hwflow.nn.diffraction import phasor
 from hwflow.nn.exposure import Exposure
+from hwflow.nn.light import camera_in_training
+from hwflow.nn.mounting import draw_fault, with_tilt_and_ghosts
 from hwflow.nn.passage import Passage
 from hwflow.nn.phases import Phases
 from hwflow.nn.transducers import DARK, Readout, grey_values, illuminate, intensity
@@ -45,6 +47,7 @@ class FreeSpaceNet(nn.Module):
             passages.append(Passage(free_space, free_space.relief_oversample, is_sliced=True))
         self.passages = nn.ModuleList(passages)
         self._exposures = [Exposure(passage, self.readout) for passage in passages]
+        self._camera_in_training = cache(partial(camera_in_training, free_space))
         self.penalty: Tensor | None = None
         self.rounding: np.ndarray | None = None
         """Levels that the phases are rounded to on the way forward."""
@@ -60,7 +63,13 @@ class FreeSpaceNet(nn.Module):
         self.penalty = None
         if self.training and self.optics.efficiency_weight:
             self.penalty = -self.optics.efficiency_weight * self._share(power, grey).log().mean()
+        if self.training and (camera := self._camera_in_training(images.shape[1:])):
+            power = camera(power)
         return self.readout(power)
+
+    def power(self, images: Tensor, fault: Tensor | None = None) -> Tensor:
+        """The light on each of the camera's pixels or detectors, as `readout` takes it."""
+        return self._power(grey_values(images, self.optics), fault)
 
     def detector_field(self, images: Tensor, fault: Tensor | None = None) -> Tensor:
         """The complex field on the detector plane."""
@@ -107,12 +116,17 @@ class FreeSpaceNet(nn.Module):
         if fault is None:
             return self._screens(1.0), None
         fault = fault.to(self.offset_rad.device)
-        return self._screens(1 + fault[:, 3, None, None]), fault[:, :3]
+        depth = 1 + fault[:, 3, None, None]
+        heights_rad = depth * (self._phase_rad().detach() % math.tau)
+        screens = with_tilt_and_ghosts(self._screens(depth), heights_rad, fault, self.source)
+        return screens, fault[:, :3]
+
+    def _phase_rad(self) -> Tensor:
+        return torch.stack([layer() for layer in self.layers]) + self.offset_rad
 
     def _screens(self, depth: Tensor | float) -> Tensor:
         """Each slice's transmission, with every relief `depth` times as deep as it should be."""
-        passage = self._exposure.passage
-        phase_rad = torch.stack([layer() for layer in self.layers]) + self.offset_rad
+        passage, phase_rad = self._exposure.passage, self._phase_rad()
         if self.source.levels_rad is not None:
             return passage.screens(depth * phase_rad)
         if self.rounding is None:
@@ -128,14 +142,3 @@ class FreeSpaceNet(nn.Module):
     def _share(self, power: Tensor, grey: Tensor) -> Tensor:
         launched = intensity(illuminate(grey, self.optics)).sum((-2, -1))
         return (power.sum(1) + DARK) / (launched / self.optics.oversample**2 + DARK)
-
-
-def draw_fault(
-    layers: int, errors: PlateErrors, generator: torch.Generator | None = None
-) -> Tensor:
-    """For each mask: its offsets along x, y and z in µm, and its relative error of depth."""
-    bounds = torch.tensor([errors.lateral_um, errors.lateral_um, errors.axial_um, errors.depth])
-    fault = bounds * (2 * torch.rand(layers, 4, generator=generator) - 1)
-    if shared := errors.depth if errors.shared_depth is None else errors.shared_depth:
-        fault[:, 3] += shared * (2 * torch.rand((), generator=generator) - 1)
-    return fault

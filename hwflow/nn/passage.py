@@ -34,11 +34,11 @@ class Passage(nn.Module):
     def screens(self, heights_rad: Tensor) -> Tensor:
         """The transmission of each slice, as (layer, slice, row, column), of reliefs this high."""
         if self.slices == 1:
-            return phasor(heights_rad[:, None])
+            return self._transmission(heights_rad[:, None])
         above_rad = heights_rad[:, None] - self._slice_rad * self._numbers(heights_rad)
         # The top slice takes all that is left, as a relief may be made too deep.
         lower, top = above_rad[:, :-1].clamp(0, self._slice_rad), above_rad[:, -1:].clamp(min=0)
-        return phasor(torch.cat([lower, top], 1))
+        return self._transmission(torch.cat([lower, top], 1))
 
     def is_surface(self, heights_rad: Tensor) -> Tensor:
         """True, in the shape of `screens`, for the slice in which each pixel's material ends."""
@@ -50,6 +50,14 @@ class Passage(nn.Module):
         spectra = self.gaps() if offsets_um is None else self._displaced(offsets_um)
         masks = subdivide(screens.flatten(0, 1), self.optics.oversample).unbind()
         return through_masks(field, spectra, masks, in_line=offsets_um is None)
+
+    def _transmission(self, delay_rad: Tensor) -> Tensor:
+        """Through as much material as gives this delay. A modulator's dead space gives none."""
+        plate, passed = self.plate, phasor(delay_rad)
+        if plate.extinction:
+            nepers_per_rad = plate.extinction / (plate.index - plate.ambient_index)
+            passed = passed * (-nepers_per_rad * delay_rad).exp()
+        return passed if plate.fill_factor == 1 else 1 + plate.fill_factor * (passed - 1)
 
     @property
     def _slice_rad(self) -> float:

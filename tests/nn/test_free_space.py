@@ -7,7 +7,8 @@ import torch
 
 from hwflow.config.optics import Optics, PlateErrors
 from hwflow.design.free_space import FreeSpace
-from hwflow.nn.free_space import FreeSpaceNet, draw_fault
+from hwflow.nn.free_space import FreeSpaceNet
+from hwflow.nn.mounting import draw_fault
 from hwflow.nn.relief import ReliefNet
 from hwflow.nn.transducers import grey_values, illuminate
 from tests.stacks import lens, quantised, stack

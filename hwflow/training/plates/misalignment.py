@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from hwflow.config.optics import MaskSweep, Optics, PlateErrors
+from hwflow.config.optics import MAX_TILT_MRAD, MaskSweep, Optics, PlateErrors
 from hwflow.data import Split
 from hwflow.design.network import Design
-from hwflow.nn.free_space import draw_fault
+from hwflow.nn.mounting import draw_fault
 from hwflow.nn.trainable import HardwareErrors
 from hwflow.training.setup import TrainingSetup
 
@@ -34,9 +34,15 @@ def sweep_mask_errors(
 
 
 def _bounds(optics: Optics, settings: MaskSweep) -> list[tuple[str, float]]:
+    mrad_per_pixel = 1000 * optics.pitch_um / max(optics.gaps_um)
     return [
         *(("lateral_um", pixels * optics.pitch_um) for pixels in settings.lateral_px),
         *(("axial_um", share * min(optics.gaps_um)) for share in settings.axial_share),
         *(("depth", share) for share in settings.depth),
         *(("shared_depth", share) for share in settings.depth),
+        *(
+            ("tilt_mrad", min(pixels * mrad_per_pixel, MAX_TILT_MRAD))
+            for pixels in settings.tilt_px
+        ),
+        *(("reflectance", share) for share in settings.reflectance),
     ]
