@@ -81,7 +81,7 @@ def test_depth_is_swept_for_each_plate_alone_and_for_all_alike(run, monkeypatch)
     monkeypatch.setattr(TrainingSetup, "merit", difference_of_depths)
     setup, design = TrainingSetup(load_dataset(Data(), seed=0)), Run(run).design("train")
     sweep = MaskSweep(lateral_px=[], axial_share=[], depth=[0.1], trials=4)
-    _, alone, shared = sweep_mask_errors(design, setup, setup.dataset.test, sweep)
+    _, alone, shared, *_ = sweep_mask_errors(design, setup, setup.dataset.test, sweep)
     assert alone[0] == "depth" and alone[2].all()
     assert shared[0] == "shared_depth" and (shared[2] == 0).all()
 
@@ -121,4 +121,4 @@ def test_a_sweep_of_masks_counts_its_own_trials_and_judges_yield_by_the_design(r
     sweep = "robustness.masks={trials: 3, lateral_px: [0.01], axial_share: [], depth: []}"
     metrics = run_step(copy, "robustness", [sweep])
     assert metrics["mask_trials"] == 3 and "trials" not in metrics
-    assert [row["yield"] for row in metrics["mask_errors"]] == [1, 1]
+    assert [row["yield"] for row in metrics["mask_errors"][:2]] == [1, 1]
