@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.signal import fftconvolve
 
-from hwflow.design.propagation import kernel, padded_length
+from hwflow.design.propagation import kernel, padded_length, transfer_function
 from hwflow.errors import InputError
 from hwflow.nn import DiffractiveStack, propagate
 from hwflow.nn.convolution.autograd import Convolution
@@ -43,7 +43,9 @@ def angular_spectrum(field, pitch_um, slabs, side=1200):
     return np.fft.ifft2(spectrum)[: field.shape[0], : field.shape[1]]
 
 
-@pytest.mark.parametrize(("shape", "waves"), [((100, 100), 40), ((31, 40), 2e5)])
+@pytest.mark.parametrize(
+    ("shape", "waves"), [((100, 100), 40), ((31, 40), 2e5), ((1, 300), 40), ((3, 150), 3000)]
+)
 def test_matches_the_direct_sum_at_half_a_wavelength(shape, waves):
     field, grid = random_phase(shape), (WAVELENGTH_UM / 2, waves * WAVELENGTH_UM)
     found = propagate(torch.tensor(field, dtype=torch.complex64), WAVELENGTH_UM, *grid)
@@ -73,7 +75,9 @@ def test_matches_a_widely_padded_angular_spectrum(shape, pitch_waves, distance_w
 def test_a_kernel_crosses_layers_of_glass_and_air():
     field, slabs = random_phase((20, 20)), ((300.0, 1.0), (500.0, 1.46))
     lags = abs(np.arange(-19, 20))
-    whole = kernel(20, WAVELENGTH_UM, 4.0, slabs)[np.ix_(lags, lags)]
+    whole = kernel((20, 20), 4.0, lambda f2: transfer_function(f2, WAVELENGTH_UM, slabs))[
+        np.ix_(lags, lags)
+    ]
     assert error(fftconvolve(field, whole, "same"), angular_spectrum(field, 4.0, slabs)) < 1e-3
 
 

@@ -15,9 +15,10 @@ def convolve(
     """Multiply (batch, rows, columns) by `mask`, then convolve it.
 
     Under `torch.autocast` on a GPU, a kernel that `is_even` along both axes, as between planes
-    that are in line, is applied in half precision.
+    that are in line, is applied in half precision. Only torch's own FFT gives the spectrum a
+    gradient.
     """
-    if field.dtype == torch.complex64 and len(field):
+    if field.dtype == torch.complex64 and len(field) and not spectrum.requires_grad:
         if field.is_cpu and min(field.shape[1:]) > MAX_PLAIN_SIDE:
             from hwflow.nn.convolution.autograd import Convolution
 
