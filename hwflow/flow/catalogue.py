@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hwflow.config.flow import SLM_PROCESS, Flow
+from hwflow.config.schema import did_you_mean
+from hwflow.errors import InputError
 from hwflow.flow import declarations, results
 from hwflow.flow.context import Context, DataContext, DesignContext, TuningContext
 from hwflow.flow.metrics import Result
@@ -100,8 +102,8 @@ def before(name: str) -> list[Step]:
     return list(STEPS.values())[: list(STEPS).index(name)]
 
 
-def asked_for(flow: Flow) -> list[str]:
-    """The steps of `hwflow run`."""
+def asked_for(flow: Flow, until: str | None = None) -> list[str]:
+    """The steps of `hwflow run`, or those of them that come no later than `until`."""
     wanted = {
         "train": True,
         "prune": flow.prune,
@@ -115,4 +117,7 @@ def asked_for(flow: Flow) -> list[str]:
         "report-power": flow.model.has_mesh,
         "report": True,
     }
-    return [name for name, is_wanted in wanted.items() if is_wanted]
+    if until is not None and until not in wanted:
+        raise InputError(f"A flow has no step '{until}'. {did_you_mean(until, list(wanted))}")
+    names = list(wanted)[: list(wanted).index(until) + 1] if until else wanted
+    return [name for name in names if wanted[name]]

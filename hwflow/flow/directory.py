@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TypeVar
@@ -77,19 +77,8 @@ class Run:
             step: digest(self.folder(step), metrics) for step, metrics in self.metrics().items()
         }
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other processes out. The system frees the lock if this one dies."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise HwflowError(f"Another hwflow is working in {self.path}.") from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self) -> AbstractContextManager[None]:
+        return locked(self.path)
 
     def workspace(self, step: str, identity: list[str]) -> Path:
         """A step's scratch folder, with its checkpoints if the same work was interrupted."""
@@ -124,6 +113,21 @@ class Run:
 
     def write_settings(self, name: str, settings: Section, heading: str = "") -> None:
         write_atomically(self.path / f"{name}.yaml", heading + as_yaml(settings))
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other processes out. The system frees the lock if this one dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise HwflowError(f"Another hwflow is working in {folder}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def as_yaml(settings: Section) -> str:

@@ -31,19 +31,21 @@ def run_flow(
     overrides: Iterable[str] = (),
     train_only: bool = False,
     reuse: Iterable[str | Path] = (),
+    until: str | None = None,
 ) -> dict[str, Metrics]:
     """Bring `run` up to date with every step that `flow` asks for, and return their metrics.
 
     A step that one of the runs in `reuse` has made, from the same settings, data and earlier
-    results, is copied from there and not run.
+    results, is copied from there and not run. No step after `until` is run.
     """
     if isinstance(flow, Flow):
         flow = make_flow(flow.model_dump(mode="json"), overrides, flow.name)
     else:
         flow = load_flow(flow, overrides)
-    inputs = Inputs(Run(run or Path("runs", flow.name)), flow, lenders=_lenders(reuse))
+    inputs = Inputs(Run(run or Path("runs", flow.name)), flow, lenders=lenders_of(reuse))
     _check(inputs)
-    steps = asked_for(flow)
+    until = "train" if train_only else until
+    steps = asked_for(flow, until)
     log.info(
         "data: %s training samples of %d classes",
         f"{len(inputs.dataset.train):,}",
@@ -52,13 +54,15 @@ def run_flow(
     with inputs.run.locked():
         _claim(inputs)
         for step in STEPS.values():
-            is_dropped = step.makes_design and step.name not in steps and not train_only
+            is_dropped = step.makes_design and step.name not in steps
             if is_dropped and inputs.run.record(step.name):
                 others = {k: v for k, v in inputs.run.digests().items() if k != step.name}
                 retire_stale(inputs, others)
                 retire(inputs, step.name, "the flow does not ask for it")
-            elif step.name in (["train"] if train_only else steps):
+            elif step.name in steps:
                 bring_up_to_date(inputs, step.name)
+            if step.name == until:
+                break
         log.info("The results are in %s", inputs.run.path)
         return inputs.run.metrics()
 
@@ -114,7 +118,7 @@ def import_file(file: str | Path, run: str | Path, overrides: Iterable[str] = ()
         return execute(inputs, "import", file=Path(file))
 
 
-def _lenders(paths: Iterable[str | Path]) -> tuple[Run, ...]:
+def lenders_of(paths: Iterable[str | Path]) -> tuple[Run, ...]:
     lenders = tuple(map(Run, [paths] if isinstance(paths, str | Path) else paths))
     for lender in lenders:
         if not (lender.path / "flow.yaml").is_file():
