@@ -106,7 +106,7 @@ class Comparison:
         return min(whole, key=lambda each: self._demerits(each, self.costs), default=None)
 
     def front(self, costs: Sequence[str]) -> list[Contender]:
-        """Those that no other matches in the validation score and in every cost, and beats in one."""
+        """Those that no other matches in validation score and in every cost, and beats in one."""
         demerits = {c: self._demerits(c, costs) for c in self.contenders if c.is_whole}
         return [
             contender

@@ -50,7 +50,9 @@ def route_of(trial: Trial, folder: SweepFolder, until: str | None) -> Route:
     inputs, steps = Inputs(folder.run(trial), trial.flow), asked_for(trial.flow, until)
     # Each run writes its own report.
     settings = [trial.name if step == "report" else settings_of(inputs, step) for step in steps]
-    marks = [json.dumps([trial.flow.data.source, *own]) for own in zip(steps, settings, strict=True)]
+    marks = [
+        json.dumps([trial.flow.data.source, *own]) for own in zip(steps, settings, strict=True)
+    ]
     return Route(trial, steps, marks)
 
 
