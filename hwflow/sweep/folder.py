@@ -10,7 +10,7 @@ from hwflow.config.flow import Flow
 from hwflow.errors import InputError
 from hwflow.flow.catalogue import asked_for
 from hwflow.flow.directory import Run, locked
-from hwflow.sweep.plan import PLAN_FILE, Trial
+from hwflow.sweep.plan import PLAN_FILE, Plan, Trial, read_plan
 
 Status = Literal["done", "failed", "unfinished"]
 
@@ -44,14 +44,20 @@ class SweepFolder:
         return sorted(path.parent for path in self.path.glob("runs/*/flow.yaml"))
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Make the folder if it is new, and keep other sweeps out of it."""
+    def claimed(self, plan: Plan) -> Iterator[None]:
+        """Make `plan` the folder's own, and keep other sweeps out meanwhile."""
         with locked(self.path):
             visible = [path for path in self.path.iterdir() if not path.name.startswith(".")]
             if visible and not (self.path / PLAN_FILE).is_file():
                 raise InputError(
                     f"{self.path} holds other files ({visible[0].name}). Pick another with -o."
                 )
+            if visible and (held := read_plan(self.path).name) != plan.name:
+                raise InputError(
+                    f"{self.path} is a sweep of '{held}', not of '{plan.name}'. "
+                    "Pick another with -o."
+                )
+            plan.write(self.path)
             yield
 
     def finding(self, trial: Trial, until: str | None) -> Finding:

@@ -30,7 +30,7 @@ def write_sweep_page(comparison: Comparison, plan: Plan, folder: Path) -> None:
                 *chapters,
             ]
     settings = yaml.safe_dump(plan.flow, sort_keys=False, allow_unicode=True)
-    title, description = f"Sweep of {plan.flow['name']}", plan.flow.get("description", "")
+    title, description = f"Sweep of {plan.name}", plan.flow.get("description", "")
     page = Page(title, description, dict(_headlines(comparison)), chapters, settings)
     write_page(page, folder / PAGE_FILE)
 
@@ -39,6 +39,7 @@ def _headlines(comparison: Comparison) -> Iterator[tuple[str, str]]:
     contenders = comparison.contenders
     if chosen := comparison.chosen:
         yield "Chosen on validation data", f"Point {chosen.number}"
+        yield from ((key, as_text(value)) for key, value in chosen.point.items())
         for column in headline_columns(comparison):
             yield _heading(column), _mean_and_spread(chosen, column)
     done = sum(len(each.finished) for each in contenders)
@@ -68,14 +69,14 @@ def _points(comparison: Comparison, score: Score, plan: Plan, folder: Path) -> C
     rows = [
         [
             str(each.number),
-            *(as_text(each.point[key]) if key in each.point else "–" for key in plan.keys),
+            *(as_text(each.point[key]) if key in each.point else "–" for key in plan.varied_keys),
             f"{len(each.finished)} of {len(each.findings)}",
             *(_mean_and_spread(each, column) for column in columns),
             "chosen" if each is comparison.chosen else "front" * (each in front),
         ]
         for each in comparison.contenders
     ]
-    header = ["Point", *plan.keys, "Seeds done", *map(_heading, columns), ""]
+    header = ["Point", *plan.varied_keys, "Seeds done", *map(_heading, columns), ""]
     marks = [_mark(each, score, each is comparison.chosen) for each in comparison.contenders]
     figure = figures.scores_by_point(list(filter(None, marks)), *_axis(score))
     picture = Picture(
@@ -120,7 +121,7 @@ def _mark(
 
 def _axis(score: Score) -> tuple[str, bool]:
     """The score's name for an axis, and whether it is a share."""
-    return label(score.name), shown(score.name, 1.0).endswith("%")
+    return label(score.name), _is_share(score.name)
 
 
 def _heading(column: str) -> str:
@@ -133,7 +134,11 @@ def _mean_and_spread(contender: Contender, column: str) -> str:
     if (spread := contender.spread(column)) is None:
         return "–"
     key = column.rpartition(".")[2]
-    mean = shown(key, float(f"{spread.mean:.4g}"))
-    if not spread.std:
-        return mean
-    return f"{mean} ± {shown(key, float(f'{spread.std:.2g}'))}".replace(" ", "\N{NO-BREAK SPACE}")
+    values = [spread.mean, spread.std] if spread.std else [spread.mean]
+    if not _is_share(key):
+        values = [float(f"{value:.{n}g}") for value, n in zip(values, (4, 2), strict=False)]
+    return "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}".join(shown(key, value) for value in values)
+
+
+def _is_share(key: str) -> bool:
+    return shown(key, 1.0).endswith("%")

@@ -63,7 +63,11 @@ class Plan(Section):
     until: str | None = None
 
     @property
-    def keys(self) -> list[str]:
+    def name(self) -> str:
+        return str(self.flow.get("name", Flow().name))
+
+    @property
+    def varied_keys(self) -> list[str]:
         return list(dict.fromkeys(key for axis in self.vary for key in axis.keys))
 
     def grid(self) -> list[Point]:

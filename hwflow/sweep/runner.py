@@ -74,11 +74,10 @@ def run_sweep(
         values |= {} if seeds is None else {"seeds": seeds}
     values |= {"until": until} | ({"against": against} if against else {})
     plan = validate(Plan, values, "The sweep")
-    sweep = SweepFolder(Path(folder or Path("sweeps", plan.flow["name"])))
+    sweep = SweepFolder(Path(folder or Path("sweeps", plan.name)))
     lenders = [lender.path for lender in lenders_of(reuse)]
     _check(plan, overrides, sweep)
-    with sweep.claimed():
-        plan.write(sweep.path)
+    with sweep.claimed(plan):
         comparison = _Sweeper(plan, sweep, lenders).run(workers)
         metrics = _write(comparison, plan, sweep.path)
     if not metrics["done"]:
@@ -148,7 +147,7 @@ class _Sweeper:
         else:
             log.info("%s: done", trial.name)
         self.findings[trial.name] = self.folder.finding(trial, self.plan.until)
-        write_sweep_table(self._comparison(), self.plan.keys, self.folder.path)
+        write_sweep_table(self._comparison(), self.plan.varied_keys, self.folder.path)
 
     def _comparison(self) -> Comparison:
         contenders = [
@@ -180,7 +179,7 @@ def _check(plan: Plan, overrides: list[str], folder: SweepFolder) -> None:
     """Find what is wrong with any point, or with data that all share, before work starts."""
     _check_costs(plan)
     for override in overrides:
-        if (key := override.partition("=")[0].strip()) in plan.keys and not plan.in_turn:
+        if (key := override.partition("=")[0].strip()) in plan.varied_keys and not plan.in_turn:
             raise InputError(f"{key} is varied, so --set cannot fix it.")
     trials = [plan.trials(point)[0] for points in _first_points(plan) for point in points]
     for trial in trials:
@@ -203,7 +202,7 @@ def _check_costs(plan: Plan) -> None:
 def _write(comparison: Comparison, plan: Plan, folder: Path) -> Metrics:
     from hwflow.sweep.page import write_sweep_page
 
-    write_sweep_table(comparison, plan.keys, folder)
+    write_sweep_table(comparison, plan.varied_keys, folder)
     write_sweep_page(comparison, plan, folder)
     for column in plan.against:
         if comparison.score and not comparison.all_have(column):

@@ -1,6 +1,7 @@
 """A process that runs one job after another, so that a crash or a kill costs only one job.
 
-It is started as `python -m hwflow.sweep.worker`, and trades lines of JSON over its pipes.
+It trades lines of JSON with the sweep. Unlike a process of `multiprocessing`, it does not import
+the user's script again, and it ends when the sweep is killed.
 """
 
 import faulthandler
@@ -40,10 +41,11 @@ class Worker:
 
     def __init__(self, number: int, count: int) -> None:
         """`number` and `count` are among the workers of this machine."""
-        self._command = [sys.executable, "-m", __name__, str(number)]
+        self._command = [sys.executable, "-P", "-c", f"import {__name__} as w; w.serve({number})"]
         threads = {"OMP_NUM_THREADS": str(max(usable_cores() // count, 1))}
-        # Each run is a job of its own, even under torchrun.
-        self._environment = threads | dict(os.environ) | {"WORLD_SIZE": "1"}
+        # It imports the same hwflow as this process, and works alone even under torchrun.
+        fixed = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "WORLD_SIZE": "1"}
+        self._environment = threads | dict(os.environ) | fixed
         self._process: subprocess.Popen[str] | None = None
         self._is_closed = False
 
@@ -95,7 +97,8 @@ def _end(process: "subprocess.Popen[str]") -> None:
             pipe.close()
 
 
-def _serve(number: int) -> None:
+def serve(number: int) -> None:
+    """The worker's own end: do each job that comes in, with all its output in its log."""
     answers = os.fdopen(os.dup(_STDOUT), "w")
     os.dup2(_STDERR, _STDOUT)
     jobs: SimpleQueue[Job] = SimpleQueue()
@@ -109,7 +112,7 @@ def _serve(number: int) -> None:
         with Path(job.log).open("a") as log:
             os.dup2(log.fileno(), _STDOUT)
             os.dup2(log.fileno(), _STDERR)
-        print(json.dumps(_failure_of(job)), file=answers, flush=True)
+        print(json.dumps(attempt(job)), file=answers, flush=True)
 
 
 def _listen(jobs: "SimpleQueue[Job]") -> None:
@@ -126,7 +129,8 @@ def _take_gpu(number: int) -> None:
         torch.cuda.set_device(number % gpus)
 
 
-def _failure_of(job: Job) -> str | None:
+def attempt(job: Job) -> str | None:
+    """Do the job in this process, and say why it failed if it did."""
     try:
         lenders = [path for path in job.reuse if path != job.run and _is_readable(Run(path))]
         run_flow(make_flow(job.flow, (), job.run), job.run, reuse=lenders, until=job.until)
@@ -145,7 +149,3 @@ def _is_readable(run: Run) -> bool:
         return bool(run.metrics())
     except (InputError, OSError):
         return False
-
-
-if __name__ == "__main__":
-    _serve(int(sys.argv[1]))

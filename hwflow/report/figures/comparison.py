@@ -34,7 +34,7 @@ def pareto_fronts(by_cost: Mapping[str, Sequence[Mark]], score: str, is_share: b
     figure, grid = panels(rows, columns, (1 + 2.3 * columns, 0.3 + 2.4 * rows))
     for axes, (cost, marks) in zip(grid.flat, by_cost.items(), strict=False):
         front = sorted((mark.x, mark.validation) for mark in marks if mark.stands_out)
-        axes.step(*zip(*front, strict=True), where="post", color=COLOURS[0], linewidth=0.8)
+        axes.step(*zip(*front, strict=True), ":", where="post", color=COLOURS[0], linewidth=0.8)
         _draw(axes, marks, score, is_share)
         for mark in marks:
             if mark.stands_out or len(marks) <= _MOST_NAMED:
@@ -62,7 +62,7 @@ def _draw(axes: Axes, marks: Sequence[Mark], score: str, is_share: bool) -> None
         colour = COLOURS[0] if mark.stands_out else GREY
         axes.errorbar(mark.x, mark.test, mark.test_std, mark.x_std, "o", color=colour, lw=0.7)
         axes.plot(mark.x, mark.validation, "D", color=colour, fillstyle="none", mew=0.6)
-    axes.margins(x=0.08)
+    axes.margins(0.08)
     if is_share:
         accuracy_axis(axes, score)
     else:
