@@ -13,6 +13,7 @@ from hwflow.cli import display
 from hwflow.cli.device_display import show_devices
 from hwflow.cli.output import report_on
 from hwflow.cli.power_display import show_power
+from hwflow.cli.sweep_display import show_sweep
 from hwflow.errors import HwflowError, InputError
 
 Metrics = dict[str, Any]
@@ -241,6 +242,44 @@ def predict(run: Path, inputs: tuple[Path, ...], settings: Settings) -> Metrics:
     from hwflow.flow.predict import predict
 
     return predict(Run(run), inputs, settings)
+
+
+@_command("sweep", show_sweep)
+@click.argument("flow")
+@click.option(
+    "--vary",
+    multiple=True,
+    metavar="KEY=A,B,...",
+    help="The values of a setting; repeat it for more. 'a,b=[1,2],[3,4]' varies keys together.",
+)
+@click.option("--seeds", type=click.IntRange(1), metavar="N", help="Runs of each point.")
+@click.option(
+    "-o",
+    "--output",
+    "folder",
+    type=click.Path(file_okay=False),
+    metavar="DIR",
+    help="The sweep's directory.  [default: sweeps/<flow name>]",
+)
+@click.option("--until", metavar="STEP", help="Stop each run after this step.")
+@click.option("--workers", type=int, metavar="N", help="Runs at once.  [default: one a core]")
+@click.option("--in-turn", is_flag=True, help="Try each --vary from the best point so far.")
+@click.option("--against", multiple=True, metavar="STEP.METRIC", help="Count this as a cost too.")
+@click.option("--no-run", is_flag=True, help="Only write the table and page of the sweep FLOW.")
+@_REUSE
+def sweep(flow: str, no_run: bool, settings: Settings, **options: Any) -> Metrics:
+    """Run FLOW over values and seeds, and compare.
+
+    FLOW may be a sweep's directory, to go on with that sweep.
+    """
+    from hwflow.sweep import run_sweep, summarise_sweep
+
+    if not no_run:
+        return run_sweep(flow, overrides=settings, **options)
+    against = options.pop("against")
+    if settings or any(options.values()):
+        raise InputError("--no-run takes a sweep's directory, and no option but --against.")
+    return summarise_sweep(flow, against)
 
 
 @_command("import")

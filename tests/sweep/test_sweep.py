@@ -2,6 +2,8 @@ import csv
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 
 import numpy as np
