@@ -65,7 +65,7 @@ def test_training_with_misalignment_halves_its_cost(run, tmp_path):
     setup = TrainingSetup(load_dataset(Data(), seed=0))
     sweep, losses = MaskSweep(lateral_px=[2], axial_share=[], depth=[], trials=8), []
     for path in (run, tmp_path / "run"):
-        nominal, shifted = sweep_mask_errors(
+        nominal, shifted, *_ = sweep_mask_errors(
             Run(path).design("train"), setup, setup.dataset.test, sweep
         )
         assert shifted[:2] == ("lateral_um", 16)
