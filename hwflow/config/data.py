@@ -1,22 +1,60 @@
 """Where a flow's samples come from, and how they are split."""
 
-from typing import Literal
+import math
+from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from hwflow.config.schema import Section
 
-NAMED_DATASETS = ("digits", "sklearn-wine", "mnist", "fashion-mnist", "cifar10", "cats-vs-dogs")
+TargetKind = Literal["classes", "numbers", "images", "fields", "modes"]
+
+_OWN_TARGETS = {"sklearn-diabetes": "numbers", "hermite-gauss": "modes"}
+NAMED_DATASETS = (
+    *("digits", "sklearn-wine", "mnist", "fashion-mnist", "cifar10", "cats-vs-dogs"),
+    *_OWN_TARGETS,
+)
 MAX_IMAGE_SIDE = 2048
 
 
+class HermiteGauss(Section):
+    """The modes of the source `hermite-gauss`, and the spots that they are sorted to."""
+
+    count: int = Field(6, ge=2, le=210)
+    """Number of modes, from the lowest: 3, 6, 10 and 15 are whole groups."""
+    size: int = Field(64, ge=8, le=MAX_IMAGE_SIDE)
+    """Pixels along a side of the fields, which are centred on the masks' own grid."""
+    waist_px: PositiveFloat = 8.0
+    """Radius at which the lowest mode's intensity falls to 1/e², at the input plane."""
+    spot_waist_px: PositiveFloat = 4.0
+    """The same for each spot, at the detector plane."""
+    spot_pitch_px: PositiveFloat = 14.0
+    """Distance between neighbouring spots."""
+
+    @model_validator(mode="after")
+    def _fits_the_grid(self) -> Self:
+        order = math.ceil((math.sqrt(8 * self.count + 1) - 3) / 2)
+        # A mode turns from waves to its tail at w·√(order + ½), and has faded a waist further out.
+        modes_px = 2 * self.waist_px * (math.sqrt(order + 0.5) + 1)
+        spots_px = order * self.spot_pitch_px + 4 * self.spot_waist_px
+        if (width_px := max(modes_px, spots_px)) > self.size:
+            raise ValueError(f"these modes and spots need a size of {math.ceil(width_px)} or more")
+        if self.waist_px < math.sqrt(order + 1) or self.spot_waist_px < 1:
+            raise ValueError("the waists are too narrow for whole pixels to draw these modes")
+        return self
+
+
 class Data(Section):
-    """The labelled samples."""
+    """The samples and their targets."""
 
     source: str = Field("digits", min_length=1)
-    """`digits` or `sklearn-wine` (bundled), a dataset to download once (`mnist`, `fashion-mnist`,
-    `cifar10`, `cats-vs-dogs`), or a path: a folder or archive of images with a folder a class, a
-    folder of IDX files, an NPZ or MAT file, or a table of features as text or XLSX."""
+    """`digits`, `sklearn-wine`, `sklearn-diabetes` or `hermite-gauss` (bundled), a dataset to
+    download once (`mnist`, `fashion-mnist`, `cifar10`, `cats-vs-dogs`), or a path: a folder or
+    archive of images with a folder a class, a folder of IDX files, an NPZ or MAT file, a table of
+    features as text or XLSX, or one image for a hologram to draw."""
+    target: TargetKind = "classes"
+    """What the network is to give: a class, numbers, an image, the complex fields of a linear
+    transform, or those of a mode sorter, whose phases are each free."""
     validation_fraction: float = Field(0.1, gt=0, le=0.5)
     """The share of the training samples held out for making choices, unless the source has its
     own validation split."""
@@ -43,3 +81,20 @@ class Data(Section):
     ignore_columns: tuple[PositiveInt | str, ...] = ()
     """The headings or numbers of a table's columns that are not features, such as a sample's
     name."""
+    target_columns: tuple[PositiveInt | str, ...] = ()
+    """The headings or numbers of a table's columns that are the numbers to give. Unset, there is
+    one, which is found as `label_column` is."""
+    hermite_gauss: HermiteGauss = HermiteGauss()
+    """The modes and spots of the source `hermite-gauss`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _target_follows_the_source(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        own = _OWN_TARGETS.get(str(values.get("source")))
+        implied = own or ("numbers" if values.get("target_columns") else None)
+        if implied and values.get("target", implied) != implied:
+            cause = f"the source {values['source']}" if own else "target_columns"
+            raise ValueError(f"with {cause}, target must be {implied}")
+        return {"target": implied} | values if implied else values

@@ -1,8 +1,11 @@
-"""Labelled samples, split for training, choosing and reporting."""
+"""Samples and their targets, split for training, choosing and reporting."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+
+from hwflow.design.target import CLASSES, Target
 
 PART_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -15,9 +18,11 @@ PART_NAMES = {
 @dataclass(frozen=True, eq=False)
 class Split:
     samples: np.ndarray
-    """float32 grey images (n, rows, columns) from 0 to 1, or a float64 table (n, features)."""
+    """float32 grey images (n, rows, columns) from 0 to 1, a float64 table (n, features), or
+    complex64 fields in either shape."""
     labels: np.ndarray
-    """int64 indices into the dataset's classes."""
+    """The targets: int64 indices into the dataset's classes, float64 numbers (n, numbers), fields
+    (n, ports), or images or fields (n, wavelengths, rows, columns)."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -31,6 +36,7 @@ class Dataset:
     test: Split
     """Only ever reported."""
     classes: tuple[str, ...]
+    """The names of the classes or the numbers. Images and fields have none."""
     fingerprint: str
     """A hash of the samples and labels, the same wherever the files lie."""
     skipped: tuple[str, ...] = ()
@@ -41,6 +47,17 @@ class Dataset:
     """How many test samples were left out of `test` for being training samples too."""
     black_level: float = 0.0
     """The stored pixel value that became 0."""
+    target: Target = CLASSES
+
+    @property
+    def is_specification(self) -> bool:
+        """Whether its few pairs say what the optics must do, so that none is held out."""
+        return self.validation is self.train
+
+    @property
+    def outputs(self) -> int:
+        """How many values a mesh or a readout must give."""
+        return len(self.classes) or math.prod(self.target.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,3 +72,5 @@ class Source:
     """Replaces `data.white_level`, where the reader knows it."""
     stands_for: type | None = None
     """The type of the samples' values, where the reader packed them into a narrower one."""
+    target_names: tuple[str, ...] = ()
+    """The headings of a table's numbers."""

@@ -3,13 +3,20 @@
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from hwflow.config.data import Data
 from hwflow.data.dataset import Source
-from hwflow.data.labels import LABEL_HEADINGS, chosen_column, note_columns, read_labels
+from hwflow.data.labels import (
+    LABEL_HEADINGS,
+    chosen_column,
+    label_column,
+    note_columns,
+    read_labels,
+)
 from hwflow.data.table import Table, read_table
 from hwflow.data.words import heading_key
 from hwflow.errors import InputError
@@ -26,7 +33,28 @@ def read_labelled_table(path: Path, settings: Data, keep_row_numbers: bool = Fal
     """Every column is a feature, but the label, row numbers, notes and those ignored."""
     table = _read(path, settings)
     label, labels = read_labels(table, settings)
-    others = {label, *(chosen_column(table, choice) for choice in settings.ignore_columns)}
+    return _beside(table, [label], labels, settings, keep_row_numbers)
+
+
+def read_table_of_numbers(path: Path, settings: Data) -> Source:
+    """The same, with one or more columns of numbers to give in the place of the label."""
+    table = _read(path, settings)
+    chosen = [chosen_column(table, choice) for choice in settings.target_columns]
+    targets = list(dict.fromkeys(chosen)) or [label_column(table, settings)[0]]
+    source = _beside(table, targets, table.numbers(targets), settings)
+    names = tuple(table.header[column] for column in targets) if table.header else ()
+    return replace(source, target_names=names if len(set(names) - {""}) == len(names) else ())
+
+
+def _beside(
+    table: Table,
+    targets: list[int],
+    labels: np.ndarray,
+    settings: Data,
+    keep_row_numbers: bool = False,
+) -> Source:
+    """The features that stand beside the columns `targets`, whose values are `labels`."""
+    others = {*targets, *(chosen_column(table, choice) for choice in settings.ignore_columns)}
     for column in set(note_columns(table)) - others:
         log.info("data: left out the notes in %s", table.name(column))
         others.add(column)
@@ -48,7 +76,7 @@ def read_feature_rows(
     if headings and table.header:
         return _features(table, [table.column(heading) for heading in headings]).astype(float)
     others = {table.find(*_label_headings(settings))}
-    choices = [settings.label_column or "", *settings.ignore_columns]
+    choices = [settings.label_column or "", *settings.target_columns, *settings.ignore_columns]
     numbered = [int(choice) for choice in choices if str(choice).isdecimal()]
     # Numbers hold for the training table's layout, which a table of features alone does not have.
     if table.width >= width + len(numbered):
@@ -61,13 +89,17 @@ def read_feature_rows(
 
 
 def _read(path: Path, settings: Data, headings: Sequence[str] = ()) -> Table:
-    is_first_chosen = 1 in (settings.label_column, *settings.ignore_columns)
+    is_first_chosen = 1 in (
+        settings.label_column,
+        *settings.target_columns,
+        *settings.ignore_columns,
+    )
     return read_table(path, headings or _label_headings(settings), keep_row_names=is_first_chosen)
 
 
 def _label_headings(settings: Data) -> tuple[str, ...]:
-    choice = settings.label_column
-    return (choice,) if isinstance(choice, str) and choice else LABEL_HEADINGS
+    choices = settings.target_columns or (settings.label_column,)
+    return tuple(each for each in choices if isinstance(each, str) and each) or LABEL_HEADINGS
 
 
 def _features(table: Table, columns: list[int]) -> np.ndarray:

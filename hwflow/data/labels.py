@@ -14,6 +14,7 @@ from hwflow.errors import InputError, first_few
 log = logging.getLogger(__name__)
 LABEL_HEADINGS = ("label", "class", "target")
 _CHOOSE = "Give the column of labels in data.label_column, by its heading or its number from 1."
+_NUMBERS = "To train to its values as numbers, set data.target to numbers."
 _NOTES_HEADING = re.compile("remarks?|comments?|notes")
 _MOST_CLASSES_PER_ROW = 0.4
 """Past this, most classes lack the three rows that training, validation and testing need."""
@@ -41,8 +42,8 @@ def note_columns(table: Table) -> list[int]:
     ]
 
 
-def read_labels(table: Table, settings: Data) -> tuple[int, np.ndarray]:
-    """The column of labels, and its numbers or names."""
+def label_column(table: Table, settings: Data) -> tuple[int, bool]:
+    """The column of labels, and whether it is only a guess."""
     if settings.label_column:
         column: int | None = chosen_column(table, settings.label_column)
     else:
@@ -51,12 +52,18 @@ def read_labels(table: Table, settings: Data) -> tuple[int, np.ndarray]:
     if column is None:
         column = max(set(range(table.width)) - set(note_columns(table)), default=0)
     log.info("data: the labels are in %s%s", table.name(column), ", the last" * is_guess)
+    return column, is_guess
+
+
+def read_labels(table: Table, settings: Data) -> tuple[int, np.ndarray]:
+    """The column of labels, and its numbers or names."""
+    column, is_guess = label_column(table, settings)
     labels = _labels(table, column)
     _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     if len(counts) > max(3, _MOST_CLASSES_PER_ROW * len(labels)):
         raise InputError(
             f"{table.path}: {table.name(column)} has {len(counts):,} different values in "
-            f"{len(labels):,} rows, too many for classes. {_CHOOSE}"
+            f"{len(labels):,} rows, too many for classes. {_CHOOSE} {_NUMBERS}"
         )
     could_be_heading = labels.dtype.kind == "U" or counts_from_zero(table.rows[0])
     if not table.header and counts[classes[0]] == 1 and could_be_heading:
@@ -92,7 +99,7 @@ def _labels(table: Table, column: int) -> np.ndarray:
         return _names(table, column)
     for row in np.flatnonzero(numbers != np.round(numbers))[:1]:
         cell = table.rows[row][column].strip()
-        raise InputError(f"{table.place(row, column)}: {cell} is not a class. {_CHOOSE}")
+        raise InputError(f"{table.place(row, column)}: {cell} is not a class. {_CHOOSE} {_NUMBERS}")
     return numbers
 
 

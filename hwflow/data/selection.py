@@ -18,6 +18,8 @@ class Selection:
     labels: np.ndarray
     identities: np.ndarray
     """A hash of each chosen sample, so equal samples have equal ones."""
+    targets: np.ndarray | None = None
+    """One for each of the pool, where they are not the labels."""
 
     @classmethod
     def of(cls, samples: np.ndarray, labels: np.ndarray) -> "Selection":
@@ -59,7 +61,7 @@ class Selection:
         samples: np.ndarray = np.empty((len(self), *self.pool.shape[1:]), _precision(self.pool))
         for block in row_blocks(samples):
             samples[block] = self.pool[self.rows[block]]
-        return Split(samples, self.labels)
+        return Split(samples, self.labels if self.targets is None else self.targets[self.rows])
 
 
 def row_blocks(samples: np.ndarray) -> list[slice]:

@@ -11,7 +11,14 @@ from hwflow.data.features import read_labelled_table
 from hwflow.data.folders import read_image_folders
 from hwflow.data.images import IMAGE_SUFFIXES
 from hwflow.data.labelled_arrays import idx_files, read_idx, read_labelled_arrays
+from hwflow.data.pairs import paired_dataset
 from hwflow.data.splitting import split_source
+from hwflow.data.targets import (
+    diabetes_source,
+    hermite_gauss_source,
+    read_lone_file,
+    with_images_as_targets,
+)
 from hwflow.errors import InputError
 
 
@@ -21,6 +28,12 @@ def load_dataset(settings: Data, seed: int = 0, screened: bool = True) -> Datase
     Unless `screened`, row numbers and repeated samples stay in, and the outer folders are the
     classes. A stored design that was trained so needs its data so.
     """
+    if settings.target != "classes":
+        source = _read(settings, screened)
+        is_imaging = settings.target == "images"
+        return paired_dataset(
+            with_images_as_targets(source) if is_imaging else source, settings, seed
+        )
     if not screened and not settings.class_folders:
         settings = settings.model_copy(update={"class_folders": "outer"})
     return split_source(_read(settings, screened), settings, seed, screened)
@@ -31,6 +44,10 @@ def _read(settings: Data, screened: bool) -> Source:
         return _digits()
     if settings.source == "sklearn-wine":
         return _wine()
+    if settings.source == "sklearn-diabetes":
+        return diabetes_source()
+    if settings.source == "hermite-gauss":
+        return hermite_gauss_source(settings)
     is_named = settings.source in NAMED_DATASETS
     path = fetch(settings.source) if is_named else expand_home(settings.source)
     if not path.exists():
@@ -47,8 +64,13 @@ def _read(settings: Data, screened: bool) -> Source:
         return read_image_folders(path, settings)
     if name.endswith(ARRAY_SUFFIXES):
         return read_labelled_arrays(path)
+    if settings.target != "classes":
+        return read_lone_file(path, settings)
     if name.endswith(IMAGE_SUFFIXES):
-        raise InputError(f"data.source: {path} is one image. Give a folder with a folder a class.")
+        raise InputError(
+            f"data.source: {path} is one image. Give a folder with a folder a class or, for a "
+            "hologram of it, set data.target to images."
+        )
     return read_labelled_table(path, settings, keep_row_numbers=not screened)
 
 

@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 from hwflow.config.data import Data
-from hwflow.data.dataset import Dataset, Source
+from hwflow.data.dataset import Dataset, Source, Split
 from hwflow.data.limits import MAX_CLASSES, check_limit
 from hwflow.data.repeats import without_repeats
 from hwflow.data.samples import as_samples, black_level
@@ -17,6 +17,7 @@ from hwflow.errors import InputError, first_few
 log = logging.getLogger(__name__)
 # Just above a 12-bit camera's white, in a 16-bit file.
 _DIM = 1 / 16
+_OTHER = "If they are numbers, images or fields to give, set data.target."
 
 
 def split_source(source: Source, settings: Data, seed: int, screened: bool = True) -> Dataset:
@@ -32,7 +33,18 @@ def split_source(source: Source, settings: Data, seed: int, screened: bool = Tru
     log.info("data: %d classes: %s", len(classes), first_few(classes))
     if black:
         log.info("data: a pixel of %g is black", black)
+    (train, validation, test), repeats, is_redrawn = held_out(parts, settings, seed, screened)
+    if is_redrawn:
+        # A design that was trained on all of the source has seen these held-out samples.
+        fingerprint = hashlib.sha256(f"{fingerprint} redrawn".encode()).hexdigest()
+    described = classes, fingerprint, source.skipped, source.columns, repeats, black
+    return Dataset(train, validation, test, *described)
 
+
+def held_out(
+    parts: dict[str, Selection], settings: Data, seed: int, screened: bool = True
+) -> tuple[list[Split], int, bool]:
+    """The three splits, how many test samples were repeats, and whether a split was drawn anew."""
     train, test, validation = parts.pop("train"), parts.pop("test", None), parts.get("validation")
     fixed, rng = np.random.default_rng(0), np.random.default_rng(seed)
     repeats, is_redrawn = 0, False
@@ -52,14 +64,11 @@ def split_source(source: Source, settings: Data, seed: int, screened: bool = Tru
             "validation", validation, train, settings.validation_fraction, rng, test
         )
         is_redrawn |= is_validation_redrawn
-    if is_redrawn:
-        # A design that was trained on all of the source has seen these held-out samples.
-        fingerprint = hashlib.sha256(f"{fingerprint} redrawn".encode()).hexdigest()
     if settings.train_limit and settings.train_limit < len(train):
         train = train.subset(np.argsort(train.ranks(rng))[: settings.train_limit])
-    splits = train.split(), validation.split(), test.split()
+    splits = [train.split(), validation.split(), test.split()]
     _warn_if_dim(splits[0].samples)
-    return Dataset(*splits, classes, fingerprint, source.skipped, source.columns, repeats, black)
+    return splits, repeats, is_redrawn
 
 
 def _numbered(source: Source, settings: Data) -> tuple[tuple[str, ...], dict[str, Selection]]:
@@ -104,7 +113,7 @@ def _labels(samples: np.ndarray, labels: np.ndarray, origin: str) -> np.ndarray:
     if labels.ndim != 1 or labels.shape != samples.shape[:1]:
         raise InputError(
             f"{origin} needs one label a sample, but has samples shaped {samples.shape} and "
-            f"labels shaped {labels.shape}."
+            f"labels shaped {labels.shape}. {_OTHER}"
         )
     if (
         labels.dtype.kind == "f"
@@ -112,7 +121,9 @@ def _labels(samples: np.ndarray, labels: np.ndarray, origin: str) -> np.ndarray:
     ):
         labels = labels.astype(np.int64)
     if labels.dtype.kind not in "buiSU":
-        raise InputError(f"The labels of {origin} must be whole numbers or names of classes.")
+        raise InputError(
+            f"The labels of {origin} must be whole numbers or names of classes. " + _OTHER
+        )
     if labels.dtype.kind == "S":
         labels = np.char.decode(labels, errors="replace")
     return labels

@@ -12,6 +12,7 @@ from hwflow.design.activation import FORMULAS, Activation, usual_activation
 from hwflow.design.encoder.record import DrivenEncoder
 from hwflow.design.free_space import FreeSpace
 from hwflow.design.network import Design, Detectors, Features, MeshLayer
+from hwflow.design.target import Target
 from hwflow.errors import InputError
 
 FORMAT_VERSION = 2
@@ -51,12 +52,13 @@ class Electronics:
     detectors: tuple[Detectors | None, ...]
     encoders: tuple[DrivenEncoder | None, ...]
     activations: tuple[Activation, ...]
+    target: Target
 
     def fits(self, design: Design) -> bool:
         """Whether it was written for this hardware. Its gains and weights may be any."""
         shapes = tuple((len(circuit.outputs), len(circuit.inputs)) for circuit in design.circuits)
-        wanted = design.classes, design.input_shape, shapes
-        is_same = (self.classes, self.input_shape, self.shapes) == wanted
+        wanted = design.classes, design.target, design.input_shape, shapes
+        is_same = (self.classes, self.target, self.input_shape, self.shapes) == wanted
         return is_same and _front_end(self) == _front_end(design)
 
 
@@ -88,6 +90,7 @@ def write_electronics(
     values = {
         "format_version": FORMAT_VERSION,
         "classes": design.classes,
+        **design.target.entry(),
         "input_shape": design.input_shape,
         "features": design.features and _features_entry(design.features),
         "free_space": design.free_space and design.free_space.electronics(),
@@ -148,6 +151,7 @@ def _parse(values: dict[str, Any]) -> Electronics:
         tuple(map(_parse_detectors, layers)),
         tuple(map(_parse_encoder, layers)),
         tuple(_parse_activation(layer, is_last=layer is layers[-1]) for layer in layers),
+        Target.from_entry(values),
     )
 
 

@@ -15,6 +15,7 @@ from hwflow.design.encoder.feed import Feed, feed_for
 from hwflow.design.free_space import FreeSpace
 from hwflow.design.response import IDEAL, DeviceResponse
 from hwflow.design.splicing import in_series
+from hwflow.design.target import CLASSES, Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,7 @@ class Design:
     """Everything that defines a network's function."""
 
     classes: tuple[str, ...] = ()
-    """Empty for an imported matrix or hologram, which classifies nothing."""
+    """The names of the classes or numbers. Empty where the light itself is the result."""
     input_shape: tuple[int, ...] = ()
     free_space: FreeSpace | None = None
     features: Features | None = None
@@ -89,6 +90,7 @@ class Design:
     """The couplers and crossings that the design was fitted to."""
     is_built: bool = False
     """Whether its circuits are those of one layout, with phases that cancel that layout's heat."""
+    target: Target = CLASSES
 
     @property
     def circuits(self) -> list[Circuit]:
@@ -109,7 +111,7 @@ class Design:
 
     @property
     def keeps_output_phases(self) -> bool:
-        """A classifier's outputs are read as power. A matrix's are fields."""
+        """Classes and numbers are read as power. A matrix's outputs are fields."""
         return not self.classes
 
     def count(self, kind: Kind) -> int:

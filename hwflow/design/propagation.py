@@ -99,7 +99,7 @@ def kernel_spectrum(
 
 
 def spectrum_slope(
-    shape: tuple[int, int], wavelength_um: float, pitch_um: float, slabs: Slabs, index: float
+    shape: tuple[int, int], wavelength_um: float, pitch_um: float, slabs: Slabs, *, index: float
 ) -> np.ndarray:
     """How `kernel_spectrum` changes with each further µm of a medium of this `index`."""
 

@@ -58,6 +58,16 @@ class Result(Figures):
 
     step: ClassVar[str]
 
+    def metrics(self) -> Metrics:
+        """Where the score is no accuracy, each `_accuracy` is given as `_score`."""
+        metrics = super().metrics()
+        return metrics if _has_accuracies(metrics) else _renamed(metrics, "accuracy", "score")
+
+    @classmethod
+    def from_metrics(cls, metrics: Metrics) -> Self:
+        as_fields = metrics if _has_accuracies(metrics) else _renamed(metrics, "score", "accuracy")
+        return super().from_metrics(as_fields)
+
 
 class FailedCheck(DesignCheckError):
     """A step finished its work, and found that it fails a check."""
@@ -65,6 +75,22 @@ class FailedCheck(DesignCheckError):
     def __init__(self, message: str, result: Result) -> None:
         super().__init__(message, result.metrics())
         self.result = result
+
+
+def _has_accuracies(metrics: Metrics) -> bool:
+    return (metrics.get("scored_by") or "accuracy").endswith("accuracy")
+
+
+def _renamed(value: Any, old: str, new: str) -> Any:
+    """With one word changed in every key, at any depth."""
+    if isinstance(value, list):
+        return [_renamed(item, old, new) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        "_".join(new if word == old else word for word in key.split("_")): _renamed(item, old, new)
+        for key, item in value.items()
+    }
 
 
 def _plain(value: Any) -> Any:

@@ -46,11 +46,7 @@ def run_flow(
     _check(inputs)
     until = "train" if train_only else until
     steps = asked_for(flow, until)
-    log.info(
-        "data: %s training samples of %d classes",
-        f"{len(inputs.dataset.train):,}",
-        len(inputs.dataset.classes),
-    )
+    log.info("data: %s training samples", f"{len(inputs.dataset.train):,}")
     with inputs.run.locked():
         _claim(inputs)
         for step in STEPS.values():

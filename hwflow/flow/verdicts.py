@@ -5,24 +5,25 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import torch
 
+from hwflow.data import Split
 from hwflow.design.electronics import Electronics
 from hwflow.devices import NOMINAL, Conditions
 from hwflow.flow.declarations import VerifyContext
 from hwflow.flow.results import Accuracies, ReadBack
 from hwflow.flow.tables import write_table
-from hwflow.nn.network import Network
-from hwflow.training.setup import choose_device
+from hwflow.training.objective import Objective
+from hwflow.training.objective.base import TOLERATED_DROP
+from hwflow.training.setup import TrainingSetup, choose_device
 from hwflow.verify import classifier
-from hwflow.verify.accuracy import TELLING_DROPS, guesswork, shortfall
 from hwflow.verify.budget import breaches, usage
 from hwflow.verify.chip import MIN_FIDELITY, ChipReadBack
+from hwflow.verify.chip.operation import PortedLayer
 from hwflow.verify.masks import MaskReadBack
 from hwflow.verify.tolerance import against_temperature, against_wavelength
 
 log = logging.getLogger(__name__)
-CONFUSION_FILE, CONDITIONS_FILE = "confusion.npy", "conditions.csv"
+CONDITIONS_FILE = "conditions.csv"
 SAMPLES_A_CONDITION = 1000
 
 
@@ -30,57 +31,68 @@ def classify(
     context: VerifyContext, electronics: Electronics, chip: ChipReadBack, masks: MaskReadBack | None
 ) -> tuple[ReadBack, list[str]]:
     """The accuracies of the files, and a sentence for each way in which they fail."""
-    test = context.dataset.test
+    test, device = context.dataset.test, choose_device(context.device)
+    setup = TrainingSetup(context.dataset, device=device)
+    objective = setup.objective
     relief = masks.model(context.readback_oversample, len(test)) if masks else None
-    fields = classifier.front_end(test, electronics, relief, choose_device(context.device))
-    lossy = _scores(fields, chip, electronics, NOMINAL)
-    np.save(context.folder / CONFUSION_FILE, classifier.confusion(lossy, test.labels))
-    answers, lossless_accuracy = lossy.argmax(1), None
+    fields = classifier.front_end(test, electronics, relief, device)
+    outputs, lossless_accuracy = _outputs(fields, chip, electronics, NOMINAL), None
+    for name, values in objective.exhibits(outputs, test).items():
+        np.save(context.folder / f"{name}.npy", values)
     # An encoder's law counts on its losses, so such a chip has no lossless twin.
-    if chip.layers and not any(electronics.encoders):
+    if chip.layers and electronics.classes and not any(electronics.encoders):
         optics = [classifier.evenly_lossy(each.transfer, each.makeup) for each in chip.layers]
-        lossless = classifier.scores(fields, optics, electronics).argmax(1)
-        lossless_accuracy = float(np.mean(lossless == test.labels))
+        lossless_accuracy = objective.score(classifier.scores(fields, optics, electronics), test)
     read_back = ReadBack(
-        readback_accuracy=float(np.mean(answers == test.labels)),
+        **objective.reported(objective.figures(outputs, test), "readback"),
         lossless_readback_accuracy=lossless_accuracy,
         design_accuracy=_designs_accuracies(context).test_accuracy,
     )
 
     if chip.layers and not chip.faults:
-        bandwidth_nm, range_k = _tolerances(context, fields, chip, electronics)
+        bandwidth_nm, range_k = _tolerances(context, objective, fields, chip, electronics)
         read_back = replace(read_back, bandwidth_nm=bandwidth_nm, temperature_range_k=range_k)
 
     failures, drop = [], read_back.design_accuracy - read_back.readback_accuracy
-    if too_low := shortfall(test.labels, _designs_answers(context), answers):
+    designed = setup.outputs(setup.network(context.design), test)
+    if too_low := objective.shortfall(designed, outputs, test):
         failures.append(too_low + _advice(chip))
-    elif drop > min(TELLING_DROPS)[0]:
+    elif drop > TOLERATED_DROP:
         log.warning(
             "The files score %.1f points below the design, which sampling may explain.%s",
             100 * drop,
             _advice(chip),
         )
-    if guessing := guesswork(test.labels, answers):
+    if guessing := objective.guesswork(outputs, test):
         failures.append(guessing)
     return read_back, failures
 
 
-def _scores(
+def _outputs(
     fields: np.ndarray, chip: ChipReadBack, electronics: Electronics, conditions: Conditions
 ) -> np.ndarray:
+    """What leaves the chip's electronics or, where it has none, its ports."""
+    if chip.layers and not electronics.classes:
+        only = chip.layers[0].working
+        assert isinstance(only, PortedLayer)
+        return only.fields(fields, conditions)
     optics = [partial(layer.working.moduli, conditions=conditions) for layer in chip.layers]
     return classifier.scores(fields, optics, electronics)
 
 
 def _tolerances(
-    context: VerifyContext, fields: np.ndarray, chip: ChipReadBack, electronics: Electronics
+    context: VerifyContext,
+    objective: Objective,
+    fields: np.ndarray,
+    chip: ChipReadBack,
+    electronics: Electronics,
 ) -> tuple[float, float]:
     """Write the accuracy against wavelength and temperature, and return the span of each."""
     every = slice(None, None, -(-len(fields) // SAMPLES_A_CONDITION))
-    some, labels = fields[every], context.dataset.test.labels[every]
+    some = Split(fields[every], context.dataset.test.labels[every])
 
     def accuracy(conditions: Conditions) -> float:
-        return float(np.mean(_scores(some, chip, electronics, conditions).argmax(1) == labels))
+        return objective.score(_outputs(some.samples, chip, electronics, conditions), some)
 
     curves = {
         "wavelength_shift_nm": against_wavelength(accuracy),
@@ -116,14 +128,6 @@ def _designs_accuracies(context: VerifyContext) -> Accuracies:
     made = context.designs[-1].result
     assert made and made.accuracies, "In a run with data, every design step reports them."
     return made.accuracies
-
-
-@torch.no_grad()
-def _designs_answers(context: VerifyContext) -> np.ndarray:
-    device = choose_device(context.device)
-    model = Network(context.design).to(device).eval()
-    batches = torch.from_numpy(context.dataset.test.samples).split(model.samples_at_once)
-    return torch.cat([model(batch.to(device)).argmax(1).cpu() for batch in batches]).numpy()
 
 
 def _advice(chip: ChipReadBack) -> str:

@@ -57,8 +57,12 @@ class BroughtUp:
 
     def labels(self, bench: Bench, samples: np.ndarray) -> np.ndarray:
         """The number of each sample's class, as the bench reads it."""
+        return self.outputs(bench, samples).argmax(1)
+
+    def outputs(self, bench: Bench, samples: np.ndarray) -> np.ndarray:
+        """The last layer's values for each sample, as the bench reads them."""
         values = first_values(Network(self.chip.design), torch.from_numpy(samples)).numpy()
-        return self.calibration.scores(self.chip, bench, values).argmax(1)
+        return self.calibration.scores(self.chip, bench, values)
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,7 @@ from hwflow.lab.network import TwinNetwork
 from hwflow.lab.readings import Bench
 from hwflow.lab.twin import Twin
 from hwflow.training.loop.fit import Recipe, fit
-from hwflow.training.objective import Lesson, Objective
+from hwflow.training.objective import Lesson, objective_of
 from hwflow.training.setup import TrainingSetup
 
 MORE_POWER = 0.25
@@ -212,6 +212,6 @@ def _best(models: list[TwinNetwork], drawn: TwinNetwork, setup: TrainingSetup) -
     """By the loss on validation data. Over a few dozen samples, an accuracy is mostly luck."""
     validation = setup.dataset.validation
     lesson = Lesson(_scores(drawn, setup, validation), _DISTILL)
-    judge = Objective(torch.from_numpy(validation.labels), setup.objective.class_weights, lesson)
+    judge = objective_of(replace(setup.dataset, train=validation), lesson=lesson)
     every = torch.arange(len(validation))
     return min(models, key=lambda each: float(judge.loss(_scores(each, setup, validation), every)))

@@ -69,7 +69,7 @@ class _Spectrum(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        (extra_um,), slope = ctx.saved_tensors, spectrum_slope(*ctx.gap, ctx.index)
+        (extra_um,), slope = ctx.saved_tensors, spectrum_slope(*ctx.gap, index=ctx.index)
         by_distance = (torch.from_numpy(slope).conj() * gradient).sum().real
         return by_distance.to(extra_um).reshape(extra_um.shape), None, None, None
 

@@ -49,9 +49,7 @@ class Stage(nn.Module):
         self.offset = nn.Parameter(torch.tensor(own.offset).float()) if own else None
 
     def forward(self, values: Tensor, errors: LayerErrors) -> Tensor:
-        field = self.encoder(values, errors.encoder) if self.encoder else values
-        if len(self.inputs) < field.shape[1]:
-            field = field.index_select(1, self.inputs)
+        field = self._entering(values, errors)
         out = self.mesh(field, errors.mesh)
         power = (out * out.conj()).real
         if errors.noise_share:
@@ -60,6 +58,10 @@ class Stage(nn.Module):
             launched = launched if self.encoder else launched.mean()
             power = (power + errors.noise_share * launched * torch.randn_like(power)).clamp(min=0)
         return self._process(self._on_every_output(power))
+
+    def fields(self, values: Tensor, errors: LayerErrors) -> Tensor:
+        """The complex field on each output, with no detector or gain behind it."""
+        return self._on_every_output(self.mesh(self._entering(values, errors), errors.mesh))
 
     def layer(self) -> MeshLayer:
         ports = self._circuit
@@ -77,6 +79,10 @@ class Stage(nn.Module):
             self._source, circuit=circuit, gain=gain, detectors=detectors, encoder=encoder
         )
 
+    def _entering(self, values: Tensor, errors: LayerErrors) -> Tensor:
+        field = self.encoder(values, errors.encoder) if self.encoder else values
+        return field.index_select(1, self.inputs) if len(self.inputs) < field.shape[1] else field
+
     def _on_every_output(self, power: Tensor) -> Tensor:
         """An output with no port reads zero."""
         count = len(self._circuit.outputs)
@@ -91,7 +97,7 @@ class Stage(nn.Module):
 
 
 class Network(Trainable):
-    """Samples in, class scores out."""
+    """Samples in, and what the design's target names out: scores, numbers, images or fields."""
 
     def __init__(self, design: Design) -> None:
         super().__init__()
@@ -109,8 +115,9 @@ class Network(Trainable):
     def respond(self, encoded: Tensor, errors: HardwareErrors = AS_DESIGNED) -> Tensor:
         values = self.free_space(encoded, errors.plates) if self.free_space else encoded
         by_layer = errors.layers or [LayerErrors()] * len(self.stages)
+        gives_fields = self.source.keeps_output_phases
         for stage, made in zip(self.stages, by_layer, strict=True):
-            values = stage(values, made)
+            values = stage.fields(values, made) if gives_fields else stage(values, made)
         return values
 
     @property

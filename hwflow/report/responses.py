@@ -3,21 +3,20 @@
 import numpy as np
 import torch
 
-from hwflow.data import Split
+from hwflow.data import Dataset
 from hwflow.design.free_space import FreeSpace
 from hwflow.design.network import Design
 from hwflow.nn.free_space import FreeSpaceNet
-from hwflow.nn.network import Network
+from hwflow.training.setup import TrainingSetup
 
 
 @torch.no_grad()
-def confusion_counts(design: Design, split: Split) -> np.ndarray:
-    """Counts of samples, by (true class, predicted class)."""
-    from hwflow.verify.classifier import confusion  # Brings KLayout and much of SciPy with it.
-
-    model = Network(design).eval()
-    batches = torch.from_numpy(split.samples).split(model.samples_at_once)
-    return confusion(torch.cat([model(batch) for batch in batches]), split.labels)
+def exhibits(design: Design, dataset: Dataset) -> dict[str, np.ndarray]:
+    """The arrays that show how the design does on the test set, as `verify` saves them."""
+    setup = TrainingSetup(dataset)
+    return setup.objective.exhibits(
+        setup.outputs(setup.network(design), dataset.test), dataset.test
+    )
 
 
 @torch.no_grad()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -20,12 +20,13 @@ from hwflow.nn.network import Network
 from hwflow.nn.trainable import AS_DESIGNED, HardwareErrors, Trainable
 from hwflow.training.loop.augmentation import augmented
 from hwflow.training.loop.ranks import Ranks
-from hwflow.training.objective import Lesson, Objective
+from hwflow.training.objective import Lesson, Objective, objective_of
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _TYPICAL_SAMPLES = 256
+_FEWEST_UPDATES_AN_EPOCH = 20
 _NO_AUGMENTATION = Augment()
 
 
@@ -46,15 +47,32 @@ class TrainingSetup:
     def __post_init__(self) -> None:
         if self.settings.augment != _NO_AUGMENTATION and self.dataset.train.samples.ndim != 3:
             raise InputError("train.augment shifts and mirrors images, and this data is a table.")
+        self.objective.check_training(self.settings)
 
     @cached_property
     def objective(self) -> Objective:
-        return replace(Objective.of(self.dataset, self.device), lesson=self.lesson)
+        return objective_of(self.dataset, self.device, self.lesson)
 
     @property
     def batches(self) -> int:
         """The updates in one epoch."""
+        return self._passes * self._batches_a_pass
+
+    def epoch_batches(self, rng: np.random.Generator) -> list[Tensor]:
+        """The numbers of the training samples in each update of one epoch."""
+        orders = np.array([rng.permutation(len(self.dataset.train)) for _ in range(self._passes)])
+        on_device = torch.from_numpy(orders).to(self.device)
+        return [batch for order in on_device for batch in order.tensor_split(self._batches_a_pass)]
+
+    @property
+    def _batches_a_pass(self) -> int:
         return math.ceil(len(self.dataset.train) / self.settings.batch_size)
+
+    @property
+    def _passes(self) -> int:
+        """An epoch goes through a few pairs many times, or validation would take most of it."""
+        is_repeated = self.dataset.is_specification
+        return math.ceil(_FEWEST_UPDATES_AN_EPOCH / self._batches_a_pass) if is_repeated else 1
 
     def epochs(self, stretch: Stretch) -> int:
         return stretch.epochs_of(self.batches)
@@ -95,22 +113,28 @@ class TrainingSetup:
         return model.encode(augmented(images, self.settings.augment))
 
     @torch.no_grad()
-    def figures(
+    def outputs(
         self, model: Trainable, split: Split, errors: HardwareErrors = AS_DESIGNED
-    ) -> dict[str, float]:
-        """The objective's figures on `split`. Each rank sends its share through the model."""
+    ) -> Tensor:
+        """What the model gives for `split`, on the CPU. Each rank sends its share through."""
         model.eval()
         chunks = self.ranks.mine(self.encoded(model, split)).split(model.samples_at_once)
         mine = [model.respond(chunk, errors).cpu() for chunk in chunks if len(chunk)]
-        outputs = torch.cat([chunk for share in self.ranks.gather(mine) for chunk in share])
-        return self.objective.figures(outputs, split)
+        return torch.cat([chunk for share in self.ranks.gather(mine) for chunk in share])
+
+    def figures(
+        self, model: Trainable, split: Split, errors: HardwareErrors = AS_DESIGNED
+    ) -> dict[str, float]:
+        """The objective's figures on `split`."""
+        return self.objective.figures(self.outputs(model, split, errors), split)
 
     def merit(self, model: Trainable, split: Split, errors: HardwareErrors = AS_DESIGNED) -> float:
         """The one figure that choices are made on."""
         return self.figures(model, split, errors)[self.objective.merit_name]
 
     def accuracy(self, model: Trainable, split: Split) -> float:
-        return self.figures(model, split)["accuracy"]
+        """A classifier's accuracy, or another target's score."""
+        return self.figures(model, split)[self.objective.score_name]
 
     def share(
         self, work: Callable[["TrainingSetup", Item], Result], items: Sequence[Item]
@@ -126,14 +150,15 @@ class TrainingSetup:
         )
         return [done[index % count][index // count] for index in range(len(items))]
 
-    def accuracies(self, design: Design) -> dict[str, float]:
+    def accuracies(self, design: Design) -> dict[str, Any]:
         """The figures that every step reports for its design, as `test_accuracy` and the like."""
-        model, splits = self.network(design), self.dataset
-        return {
-            f"{part}_{name}": value
-            for part, split in (("validation", splits.validation), ("test", splits.test))
-            for name, value in self.figures(model, split).items()
-        }
+        model, data, objective = self.network(design), self.dataset, self.objective
+        validation = self.figures(model, data.validation)
+        test = validation if data.test is data.validation else self.figures(model, data.test)
+        chosen_on = {"validation_accuracy": validation[objective.score_name]}
+        if objective.merit_name != objective.score_name:
+            chosen_on[f"validation_{objective.merit_name}"] = validation[objective.merit_name]
+        return chosen_on | objective.reported(test, "test")
 
 
 def choose_device(name: str, processes: int = 1) -> torch.device:

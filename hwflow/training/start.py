@@ -16,6 +16,7 @@ from hwflow.design.network import Design, Detectors, MeshLayer
 from hwflow.design.topologies import layer_circuit
 from hwflow.errors import InputError
 from hwflow.nn.features import fit_features
+from hwflow.training.objective import objective_of
 
 # Values lie within about ±2.5, and so start within a quarter of a turn of zero.
 _INITIAL_SLOPE = 0.6
@@ -23,23 +24,28 @@ _INITIAL_SLOPE = 0.6
 
 def initial_design(model: Model, process: Process, dataset: Dataset, seed: int) -> Design:
     rng = np.random.default_rng(seed)
-    design = Design(dataset.classes, dataset.train.samples.shape[1:])
+    design = Design(dataset.classes, dataset.train.samples.shape[1:], target=dataset.target)
+    readout = objective_of(dataset).readout(model)
     if model.has_masks:
         classes = None if model.has_mesh else len(dataset.classes)
         stack = initial_free_space(model.optics, process, design.input_shape, classes, rng)
         design, inputs = replace(design, free_space=stack), stack.outputs
+    elif readout:
+        # The light arrives on the ports and leaves by them, so there are no electronics.
+        bare = model.mesh.model_copy(update={"encoder": "none", "trained_detectors": False})
+        model, (inputs,) = model.model_copy(update={"mesh": bare}), design.input_shape
     else:
         features = fit_features(dataset.train.samples, model.mesh.fft_side, model.mesh.reference)
         design, inputs = replace(design, features=features), features.inputs
     if not model.has_mesh:
         return design
-    if max(inputs, len(dataset.classes)) > MAX_PORTS:
+    if max(inputs, dataset.outputs) > MAX_PORTS:
         raise InputError(
             f"A mesh may have {MAX_PORTS:,} ports, and this one has {inputs:,} inputs and "
-            f"{len(dataset.classes):,} classes. Lower model.mesh.fft_side or raise "
+            f"{dataset.outputs:,} outputs. Lower model.mesh.fft_side or raise "
             "model.optics.binning."
         )
-    widths = [inputs, *model.mesh.hidden, len(dataset.classes)]
+    widths = [inputs, *model.mesh.hidden, dataset.outputs]
     *hidden, last = (_layer(model.mesh, *ports, rng) for ports in itertools.pairwise(widths))
     if (activation := Activation.named(model.mesh.activation)) != SOFTPLUS:
         hidden = [replace(layer, activation=activation) for layer in hidden]

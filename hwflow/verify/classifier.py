@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from hwflow.data import Split
 from hwflow.design.electronics import Electronics
@@ -50,10 +50,3 @@ def evenly_lossy(layer: Transfer, makeup: np.ndarray) -> Optics:
     dimming = np.linalg.norm(layer.lossy * makeup[:, None]) / (np.linalg.norm(layer.lossless) or 1)
     matrix = layer.lossless * dimming / makeup[:, None]
     return lambda values: np.abs(values @ matrix.T)
-
-
-def confusion(class_scores: np.ndarray | Tensor, labels: np.ndarray) -> np.ndarray:
-    """Counts of samples, by (true class, predicted class)."""
-    classes = class_scores.shape[1]
-    cells = labels * classes + np.asarray(class_scores).argmax(1)
-    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)

@@ -4,10 +4,11 @@ import torch
 from scipy.special import rel_entr, softmax
 
 from hwflow.config.training import Augment, Distill
+from hwflow.data import Dataset, Split
 from hwflow.errors import InputError
 from hwflow.training import BetaLasso
 from hwflow.training.loop.augmentation import augmented
-from hwflow.training.objective import Lesson, Objective
+from hwflow.training.objective import Lesson, objective_of
 
 
 def test_beta_lasso_follows_equations_9_and_10():
@@ -39,7 +40,8 @@ def test_distillation_follows_equations_7_and_8():
     hard = -np.log(softmax(student, 1)[range(5), labels]).mean()
     soft = rel_entr(softmax(teacher / 3, 1), softmax(student / 3, 1)).sum(1).mean()
     lesson = Lesson(torch.tensor(teacher), Distill(temperature=3, alpha=0.2))
-    objective = Objective(torch.tensor(labels), lesson=lesson)
+    split = Split(student, np.array(labels))
+    objective = objective_of(Dataset(split, split, split, tuple("abc"), ""), lesson=lesson)
     loss = objective.loss(torch.tensor(student), torch.arange(5)) / 5
     assert float(loss) == pytest.approx(0.2 * hard + 0.8 * 9 * soft)
 

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 from hwflow.flow.metrics import Group, Result
+from hwflow.flow.results.targets import DesignTargetFigures
 
 
 @dataclass(frozen=True, kw_only=True)
-class Accuracies(Group):
+class Accuracies(DesignTargetFigures):
+    """With a target other than classes, its score stands for each accuracy."""
+
     validation_accuracy: float
     validation_balanced_accuracy: float | None = None
     test_accuracy: float

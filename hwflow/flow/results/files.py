@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from hwflow.flow.metrics import Figures, Group, Result
+from hwflow.flow.results.targets import ReadBackTargetFigures
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +47,9 @@ class ExportedMasks(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadBack(Group):
+class ReadBack(ReadBackTargetFigures):
     readback_accuracy: float
+    readback_balanced_accuracy: float | None = None
     lossless_readback_accuracy: float | None = None
     design_accuracy: float
     bandwidth_nm: float | None = None

@@ -61,6 +61,7 @@ class BenchedChip(Figures):
     chip: int
     accuracy: float | None = None
     validation_accuracy: float | None = None
+    rms_error: float | None = None
     fidelity: float | None = None
     amplitude_fidelity: float | None = None
     twin_error: float
@@ -79,6 +80,8 @@ class Benched(Result):
 
     driver: str | None = None
     """None for simulated chips."""
+    scored_by: str | None = None
+    bench_rms_error: float | None = None
     bench_accuracy: float | None = None
     worst_bench_accuracy: float | None = None
     bench_validation_accuracy: float | None = None

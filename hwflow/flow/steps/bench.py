@@ -3,9 +3,6 @@
 import logging
 from statistics import fmean
 
-import numpy as np
-
-from hwflow.data import Split
 from hwflow.errors import InputError
 from hwflow.flow.declarations import BenchContext
 from hwflow.flow.results import Benched, BenchedChip
@@ -32,7 +29,10 @@ def run(context: BenchContext) -> Benched:
     accuracies = [chip.accuracy for chip in chips if chip.accuracy is not None]
     validated = [chip.validation_accuracy for chip in chips if chip.validation_accuracy is not None]
     fidelities = [chip.fidelity for chip in chips if chip.fidelity is not None]
+    errors = [chip.rms_error for chip in chips if chip.rms_error is not None]
     return Benched(
+        scored_by=context.setup.objective.scored_by if accuracies else None,
+        bench_rms_error=fmean(errors) if errors else None,
         driver=driver.name if driver else None,
         bench_accuracy=fmean(accuracies) if accuracies else None,
         worst_bench_accuracy=min(accuracies, default=None),
@@ -58,17 +58,21 @@ def _tested(
 ) -> BenchedChip:
     (folder := context.folder / f"chip-{number}").mkdir()
     job.save(found, folder)
-    accuracy = validation_accuracy = fidelity = None
+    accuracy = validation_accuracy = rms_error = fidelity = None
     if job.chip.has_encoders:
-        accuracy = _accuracy(found, bench, context.dataset.test)
+        data, objective = context.dataset, context.setup.objective
+        figures = objective.figures(found.outputs(bench, data.test.samples), data.test)
+        accuracy, rms_error = figures[objective.score_name], figures.get("rms_error")
         if not context.driver:
-            validation_accuracy = _accuracy(found, bench, context.dataset.validation)
+            outputs = found.outputs(bench, data.validation.samples)
+            validation_accuracy = objective.score(outputs, data.validation)
     else:
         fidelity = bench_fidelity(job.chip, found.calibration, bench)
     return BenchedChip(
         chip=number,
         accuracy=accuracy,
         validation_accuracy=validation_accuracy,
+        rms_error=rms_error,
         fidelity=fidelity,
         twin_error=found.twin.held_out_error,
         mesh_power_mw=found.calibration.mesh_power_mw(job.chip),
@@ -77,7 +81,3 @@ def _tested(
         dead_heaters=found.dead_heaters,
         dark_ports=found.dark_ports,
     )
-
-
-def _accuracy(found: BroughtUp, bench: Bench, split: Split) -> float:
-    return float(np.mean(found.labels(bench, split.samples) == split.labels))

@@ -82,9 +82,9 @@ def _accuracy(sources: Sources) -> Chapter:
     if (path := context.verified.folder / "confusion.npy").is_file():
         counts, whose = np.load(path), "the written files"
     elif sources.test:
-        from hwflow.report.responses import confusion_counts
+        from hwflow.report.responses import exhibits
 
-        counts, whose = confusion_counts(context.design, sources.test), "the latest design"
+        counts, whose = exhibits(context.design, context.dataset)["confusion"], "the latest design"
     else:
         return Chapter("Accuracy", pictures)
     figure = training.confusion_matrix(counts, classes)

@@ -124,14 +124,9 @@ class _Trainer:
         torch.manual_seed(int(rng.integers(2**63)))
         self.model.train()
         self.loss_sum.zero_()
-        order = torch.from_numpy(rng.permutation(len(self.setup.dataset.train))).to(
-            self.setup.device
-        )
         done = (epoch + np.arange(self.setup.batches) / self.setup.batches) / self.recipe.epochs
         rate_shares = self.loss_sum.new_tensor((1 + np.cos(np.pi * done)) / 2)
-        for batch, rate_share in zip(
-            order.tensor_split(self.setup.batches), rate_shares, strict=True
-        ):
+        for batch, rate_share in zip(self.setup.epoch_batches(rng), rate_shares, strict=True):
             drawn = [self.disturb.draw(rng)] if self.disturb else []
             step(batch, self.setup.training_batch(self.model, batch), rate_share, *drawn)
             advance()
@@ -181,7 +176,7 @@ class _Trainer:
             if len(indices):
                 with torch.autocast("cuda", torch.bfloat16, self.is_half, cache_enabled=False):
                     outputs = self.model.respond(part, errors)
-                loss = self.setup.objective.loss(outputs.float(), indices) / len(batch)
+                loss = self.setup.objective.loss(outputs, indices) / len(batch)
                 if (penalty := self.model.penalty) is not None:
                     loss = loss + penalty * (len(indices) / len(batch))
                 loss.backward()

@@ -25,8 +25,6 @@ Tune = Callable[[Design, int], tuple[Design, History]]
 
 TOLERANCE = 0.01
 """A loss of accuracy that is not worth more training."""
-MIN_AGREEMENT = 0.95
-"""The share of the reliefs' decisions that a model must match to stand in for them."""
 ROUND_UPDATES: tuple[int, ...] = (100, 300, 600)
 """A small gap closes in the first round, and so costs little."""
 LAST_ROUND_ON_LEVELS = 1500
@@ -65,18 +63,19 @@ class ReliefFit:
             scores = self._merits(self.made(tuned), probes)
             has_gained = scores.mean() > reached.mean()
             design, reached = (tuned, scores) if has_gained else (start, reached)
-            if not has_gained and _could_be_chance(wanted, reached, probes):
+            if not has_gained and self._could_be_chance(wanted, reached, probes):
                 break
         return design, history
 
     def with_faithful_model(self, design: Design) -> Design:
         """The design, set to train in the quickest model that decides as its reliefs do."""
-        samples = spread_evenly(self.setup.dataset.train, AGREEMENT_SAMPLES).samples
-        decided = self._decisions(self.made(design), samples)
+        samples = spread_evenly(self.setup.dataset.train, AGREEMENT_SAMPLES)
+        exact_outputs = self._outputs(self.made(design), samples)
         *quicker, exact = _models(_stack(design))
         for stack in quicker:
             by_model = replace(design, free_space=replace(stack, relief_oversample=None))
-            if np.mean(self._decisions(self.made(by_model), samples) == decided) >= MIN_AGREEMENT:
+            modelled = self._outputs(self.made(by_model), samples)
+            if self.setup.objective.stands_in(modelled, exact_outputs):
                 return replace(design, free_space=stack)
         return replace(design, free_space=exact)
 
@@ -90,23 +89,21 @@ class ReliefFit:
         model = self.setup.network(design)
         return np.array([self.setup.merit(model, split) for split in splits])
 
-    @torch.no_grad()
-    def _decisions(self, design: Design, samples: np.ndarray) -> np.ndarray:
-        model = self.setup.network(design).eval()
-        parts = torch.tensor(samples, device=self.setup.device).split(model.samples_at_once)
-        return torch.cat([model(part).argmax(1) for part in parts]).numpy(force=True)
+    def _outputs(self, design: Design, split: Split) -> torch.Tensor:
+        return self.setup.outputs(self.setup.network(design), split)
+
+    def _could_be_chance(
+        self, wanted: np.ndarray, reached: np.ndarray, probes: list[Split]
+    ) -> bool:
+        """Whether the shortfall on every probe is within two standard errors of a difference."""
+        counts, of = np.array(list(map(len, probes))), self.setup.objective.sampling_variance
+        variance = of(wanted, counts) + of(reached, counts)
+        return bool((wanted - reached <= 2 * np.sqrt(variance)).all())
 
 
 def in_sequence(history: History) -> History:
     """The learning curves of several rounds as one."""
     return [row | {"epoch": epoch} for epoch, row in enumerate(history, 1)]
-
-
-def _could_be_chance(wanted: np.ndarray, reached: np.ndarray, probes: list[Split]) -> bool:
-    """Whether the shortfall on every probe is within two standard errors of a difference."""
-    counts = np.array([len(probe) for probe in probes])
-    variance = (wanted * (1 - wanted) + reached * (1 - reached)) / counts
-    return bool((wanted - reached <= 2 * np.sqrt(variance)).all())
 
 
 def _models(stack: FreeSpace) -> list[FreeSpace]:

@@ -20,7 +20,11 @@ class PortedLayer:
 
     def moduli(self, values: np.ndarray, conditions: Conditions = NOMINAL) -> np.ndarray:
         """The (samples, outputs) |field| for (samples, inputs) fields."""
-        return np.abs(values @ self.network.matrix(self.heat_rad, conditions).T)
+        return np.abs(self.fields(values, conditions))
+
+    def fields(self, values: np.ndarray, conditions: Conditions = NOMINAL) -> np.ndarray:
+        """The same with their phases."""
+        return values @ self.network.matrix(self.heat_rad, conditions).T
 
 
 @dataclass(frozen=True, eq=False)

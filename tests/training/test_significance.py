@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from hwflow.verify.accuracy import guesswork, shortfall
+from hwflow.training.objective.significance import guesswork, shortfall
 
 
 def answers(samples, lost, gained):
