@@ -2,7 +2,8 @@
 
     fold → drop_dead → merge_series → fix_redundant → schedule → route → settle_delays → assemble
 
-Each pass keeps the modulus of every output for every input, in a circuit without losses.
+Each pass keeps the modulus of every output for every input, in a circuit without losses. Where a
+design's outputs are fields, the last layer keeps their phases too.
 """
 
 from dataclasses import replace
@@ -26,7 +27,10 @@ def compile_design(design: Design, crossing_phase_rad: float = 0.0) -> Design:
     The layout makes any phase true, and zero needs the fewest delays.
     """
     netlists = live_netlists(design)
-    return design.with_circuits([_lay_out(netlist, crossing_phase_rad) for netlist in netlists])
+    return design.with_circuits(
+        _lay_out(netlist, crossing_phase_rad, design.keeps_output_phases and netlist is netlists[-1])
+        for netlist in netlists
+    )
 
 
 def live_netlists(design: Design) -> list[Netlist]:
@@ -40,9 +44,12 @@ def live_netlists(design: Design) -> list[Netlist]:
         if netlists:
             read = netlists[0].inputs >= 0
             circuit = replace(circuit, outputs=np.where(read, circuit.outputs, NO_PORT))
-        netlists.insert(0, fix_redundant(merge_series(drop_dead(fold(circuit)))))
+        keeps_output_phases = design.keeps_output_phases and not netlists
+        live = merge_series(drop_dead(fold(circuit)))
+        netlists.insert(0, fix_redundant(live, keeps_output_phases))
     return netlists
 
 
-def _lay_out(netlist: Netlist, crossing_phase_rad: float) -> Circuit:
-    return assemble(settle_delays(route(schedule(netlist), crossing_phase_rad)))
+def _lay_out(netlist: Netlist, crossing_phase_rad: float, keeps_output_phases: bool) -> Circuit:
+    routed = route(schedule(netlist), crossing_phase_rad)
+    return assemble(settle_delays(routed, keeps_output_phases))

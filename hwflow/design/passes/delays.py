@@ -3,20 +3,21 @@
 import math
 from dataclasses import replace
 
-from hwflow.design.circuit import TWO_PI, Heater
+from hwflow.design.circuit import NO_PORT, TWO_PI, Heater
 from hwflow.design.elements import Kind
 from hwflow.design.passes.netlist import Element, Netlist
 
 _ROUNDING_RAD = 1e-12
 
 
-def settle_delays(netlist: Netlist) -> Netlist:
+def settle_delays(netlist: Netlist, keeps_output_phases: bool = False) -> Netlist:
     """Leave at most one delay for each MZI that has two lit inputs, in few columns.
 
     Each line carries its fixed phase forward, as if the delay lay further on.
     The phase common to an MZI's inputs passes through it, so only their difference is paid
     there: by a heater that it makes cheaper, or else by a delay on the guide that began first.
     A new column opens only when the last one lies before both guides, and as late as it can.
+    Outputs whose phases are kept pay what they carry in the same way, in one last column.
     """
     carried_rad, lit = [0.0] * netlist.lines, netlist.ported(netlist.inputs)
     began, delay_column = [-math.inf] * netlist.lines, -math.inf
@@ -44,6 +45,11 @@ def settle_delays(netlist: Netlist) -> Netlist:
                 carried_rad[line], lit[line], began[line] = common, True, element.column
                 heater_on.pop(line, None)
         elements.append(element)
+    if keeps_output_phases:
+        for line in netlist.outputs[netlist.outputs != NO_PORT].tolist():
+            owed = math.remainder(carried_rad[line], TWO_PI)
+            if abs(owed) > _ROUNDING_RAD and not _absorb(elements, heater_on.get(line), owed):
+                elements.append(Element(Kind.DELAY, (line,), owed % TWO_PI, column=math.inf))
     return replace(netlist, elements=sorted(elements, key=lambda element: element.column))
 
 

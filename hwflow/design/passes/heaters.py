@@ -29,13 +29,15 @@ def merge_series(netlist: Netlist) -> Netlist:
     return replace(netlist, elements=elements)
 
 
-def fix_redundant(netlist: Netlist) -> Netlist:
+def fix_redundant(netlist: Netlist, keeps_output_phases: bool = False) -> Netlist:
     """Freeze into a delay each phase heater that can do nothing the others cannot.
 
     Detectors see only the phase round a loop of guides, counting the inputs as one point. So of
     the heaters, those that complete a spanning tree of the unheated guides are spare: one before
     a detector, one on the only lit input of an MZI, one of two on an MZI's inputs that then
     feeds detectors alone. Trim heaters go first, then those that draw the most.
+
+    Outputs whose phases are kept count as the same point as the inputs, and so close more loops.
     """
     # A node for each element, and one for the inputs.
     group = list(range(len(netlist.elements) + 1))
@@ -51,7 +53,7 @@ def fix_redundant(netlist: Netlist) -> Netlist:
         return netlist.elements[guide[2]].heater, -(netlist.elements[guide[2]].phase_rad % TWO_PI)
 
     needed = set()
-    for start, end, heater in sorted(_guides(netlist), key=rank):
+    for start, end, heater in sorted(_guides(netlist, keeps_output_phases), key=rank):
         if root(start) == root(end):
             needed.add(heater)
         group[root(end)] = root(start)
@@ -64,7 +66,7 @@ def fix_redundant(netlist: Netlist) -> Netlist:
     return replace(netlist, elements=elements)
 
 
-def _guides(netlist: Netlist) -> list[tuple[int, int, int | None]]:
+def _guides(netlist: Netlist, to_outputs_too: bool) -> list[tuple[int, int, int | None]]:
     """Each lit guide into an MZI: the indices of its start, that MZI, and its one heater."""
     inputs_node = len(netlist.elements)
     start = dict.fromkeys(netlist.inputs.tolist(), inputs_node)
@@ -76,4 +78,7 @@ def _guides(netlist: Netlist) -> list[tuple[int, int, int | None]]:
         elif element.type.joins_wires:
             guides += [(start[n], index, heater.pop(n, None)) for n in element.lines if n in start]
             start.update(dict.fromkeys(element.lines, index))
+    if to_outputs_too:
+        lit_outputs = [line for line in netlist.outputs.tolist() if line in start and line >= 0]
+        guides += [(start[line], inputs_node, heater.get(line)) for line in lit_outputs]
     return guides

@@ -18,6 +18,8 @@ from hwflow.design.passes.route import route
 from hwflow.design.passes.schedule import schedule
 
 COUPLER = np.array([[1, 1j], [1j, 1]]) / np.sqrt(2)
+CLASSES = ("yes", "no")
+"""A design that has classes is read by detectors."""
 
 
 def block(kind, phase):
@@ -79,11 +81,12 @@ def random_design(rng):
         circuits[-1] = replace(
             circuits[-1], inputs=np.where(rng.random(len(inputs)) < 0.3, -1, inputs)
         )
-    return Design(layers=tuple(MeshLayer(circuit, rng.uniform(0.5, 2)) for circuit in circuits))
+    layers = tuple(MeshLayer(circuit, rng.uniform(0.5, 2)) for circuit in circuits)
+    return Design(CLASSES, layers=layers)
 
 
 def compiled(circuit, crossing_phase_rad=0.0):
-    return compile_design(Design(layers=(MeshLayer(circuit),)), crossing_phase_rad).circuits[0]
+    return compile_design(Design(CLASSES, layers=(MeshLayer(circuit),)), crossing_phase_rad).circuits[0]
 
 
 def assert_well_formed(circuit, crossing_phase_rad):
@@ -240,3 +243,14 @@ def test_two_meshes_on_shuffled_lines_are_untangled():
     mzis = [Element(Kind.MZI, (line[top], line[top + 1]), 1.0) for top in tops]
     routed = route(schedule(netlist_of(16, mzis)), 0)
     assert Kind.CROSSING not in [element.kind for element in routed.elements]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_matrix_keeps_its_output_phases(seed):
+    rng = np.random.default_rng(seed)
+    circuit = pruned(svd_layer(*rng.integers(1, 8, 2)), rng, rng.choice([0.1, 0.4, 0.8, 1]))
+    crossing_phase_rad = rng.choice([0, 0.7])
+    (smaller,) = compile_design(Design(layers=(MeshLayer(circuit),)), crossing_phase_rad).circuits
+    assert_well_formed(smaller, crossing_phase_rad)
+    np.testing.assert_allclose(smaller.matrix(), circuit.matrix(), atol=1e-9)
+    assert smaller.drive_rad().sum() <= circuit.drive_rad().sum() + 1e-9
