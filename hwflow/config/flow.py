@@ -20,6 +20,8 @@ from hwflow.errors import InputError
 
 log = logging.getLogger(__name__)
 SLM_PROCESS = "slm"
+_OF_STACKS = ("size", "layers", "spacing_um", "initial_lenslets", "input_tiles", "readout")
+"""The settings of `Optics` that convolutional optics work out for themselves, or do without."""
 
 
 class Model(Section):
@@ -48,6 +50,17 @@ class Model(Section):
     @property
     def has_mesh(self) -> bool:
         return self.kind != "diffractive"
+
+    @model_validator(mode="after")
+    def _convolution_sets_the_geometry(self) -> Self:
+        if not (self.has_masks and self.optics.convolution):
+            return self
+        if self.has_mesh:
+            raise ValueError("optics.convolution needs kind: diffractive")
+        defaults = Optics()
+        if given := [k for k in _OF_STACKS if getattr(self.optics, k) != getattr(defaults, k)]:
+            raise ValueError(f"with optics.convolution, remove optics.{', optics.'.join(given)}")
+        return self
 
 
 class Export(Section):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from hwflow.config.convolution import Convolution
 from hwflow.config.instruments import Camera, Source
 from hwflow.config.schema import Section
 
@@ -56,6 +57,9 @@ class Optics(Section):
     oversample: Oversample = 1
     """Samples along a pixel's side as training starts. At 1 a pixel is a point; above, a flat
     square. Fine-tuning takes more where the made plates would behave otherwise."""
+    convolution: Convolution | None = None
+    """Put one mask in the Fourier plane of two lenses, in place of a stack. `size`, `layers` and
+    `spacing_um` then follow from it, and `input_size` and `binning` count input pixels."""
     initial_phase_rad: NonNegativeFloat = 0.1
     """Standard deviation of the phases before training. β-Lasso needs them near zero."""
     initial_lenslets: Side | None = None
@@ -102,6 +106,8 @@ class Optics(Section):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         rows, columns = self.shape
+        # Behind lenses, the input and the camera have grids of their own.
+        own_grids = self.convolution is not None
         checks = {
             f"wavelength_um is in micrometres, and {self.wavelength_um:g} does not suit pixels of "
             f"{self.pitch_um:g} µm (green light is 0.532)": (
@@ -110,13 +116,13 @@ class Optics(Section):
             f"spacing_um needs one value, or {self.layers + 1}: one before each mask and one "
             "before the detector": len(self.gaps_um) == self.layers + 1,
             f"binning ({self.binning}) must divide size ({rows} × {columns})": (
-                rows % self.binning == columns % self.binning == 0
+                own_grids or rows % self.binning == columns % self.binning == 0
             ),
             f"input_tiles × input_size must fit in size ({rows} × {columns})": (
-                self.input_tiles * (self.input_size or 1) <= min(rows, columns)
+                own_grids or self.input_tiles * (self.input_size or 1) <= min(rows, columns)
             ),
             f"size × oversample may be at most {MAX_SIDE}": (
-                max(rows, columns) * self.oversample <= MAX_SIDE
+                own_grids or max(rows, columns) * self.oversample <= MAX_SIDE
             ),
         }
         if problems := [message for message, holds in checks.items() if not holds]:

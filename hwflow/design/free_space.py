@@ -13,6 +13,7 @@ from hwflow.config.optics import MAX_SIDE, Optics
 from hwflow.config.process import Process
 from hwflow.config.schema import validate
 from hwflow.design.cliffs import best_offset_rad, cliff_share, neighbouring_levels
+from hwflow.design.fourier import FourierLayout, Kernels, with_lenses_fitted
 from hwflow.design.plate import Plate
 from hwflow.errors import InputError
 
@@ -29,6 +30,11 @@ FORMULAS = {
     "differential": "p, q = power on the even and odd detectors; "
     "scores = weight * (p - q) / (p + q)",
 }
+CONVOLUTION_FORMULA = (
+    "r = for each kernel's region in turn, P @ response(its pixels) @ P.T, row by row, where row c "
+    "of P is max(0, 1 - |(pixel + 0.5) * cells / side - 0.5 - c|) over its sum; "
+    "scores = weight @ (r / mean(r) - 1) + bias"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +60,8 @@ class FreeSpace:
     scored by the model that trains it."""
     trains_in_slices: bool = False
     """Whether that model gives the reliefs their thickness."""
+    kernels: Kernels | None = None
+    """Of convolutional optics, until a mask is made of them. Till then `phase_rad` is blank."""
 
     @property
     def outputs(self) -> int:
@@ -64,6 +72,8 @@ class FreeSpace:
     @property
     def reading_um(self) -> float:
         """The side of the square whose light makes one reading."""
+        if self.optics.convolution:
+            return FourierLayout(self.optics).camera_pitch_um
         side = self.optics.binning if self.detectors is None else int(self.detectors[0, 2])
         return side * self.optics.pitch_um
 
@@ -100,6 +110,9 @@ class FreeSpace:
     def as_made(self) -> "FreeSpace":
         """The same stack, scored through flat pixels and reliefs of real thickness."""
         optics = self.optics
+        if optics.convolution:
+            # The mask passes no more than the input's band, so two samples hold the intensity.
+            return replace(self, relief_oversample=max(2, optics.oversample))
         # Two samples of a pixel that small already hold every wave that can travel.
         needed = 2 if optics.pitch_um <= optics.wavelength_um / 2 else RELIEF_OVERSAMPLE
         finest = MAX_SIDE // max(optics.shape)
@@ -121,7 +134,7 @@ class FreeSpace:
             "optics": self.optics.model_dump(mode="json"),
             "plate": asdict(self.plate),
             "readout": self.readout,
-            "formula": FORMULAS[self.readout],
+            "formula": CONVOLUTION_FORMULA if self.optics.convolution else FORMULAS[self.readout],
             "detectors": None if self.detectors is None else self.detectors.tolist(),
             "weight": self.weight.tolist(),
             "bias": self.bias.tolist(),
@@ -152,12 +165,16 @@ def initial_free_space(
     """An untrained stack. With no `classes`, its camera's values go on to a mesh."""
     if len(input_shape) != 2:
         raise InputError("Phase masks need images, and this data is a table. Use model.kind: mesh.")
-    phase_rad = rng.normal(0, optics.initial_phase_rad, (optics.layers, *optics.shape))
     plate = Plate.made_by(process, optics.wavelength_um)
+    if optics.convolution:
+        optics = with_lenses_fitted(optics, plate, input_shape)
+    phase_rad = rng.normal(0, optics.initial_phase_rad, (optics.layers, *optics.shape))
     if optics.initial_lenslets:
         phase_rad[0] += _lenslets(optics, plate, optics.initial_lenslets)
     stack = (optics, plate, phase_rad)
     pixels = math.prod(optics.shape) // optics.binning**2
+    if optics.convolution:
+        pixels = FourierLayout(optics).readings
     if classes is None:
         if optics.readout != "hybrid":
             raise InputError("A cascade reads a camera: remove model.optics.readout.")

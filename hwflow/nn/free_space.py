@@ -11,12 +11,11 @@ from torch import Tensor, nn
 from hwflow.design.cliffs import neighbouring_levels
 from hwflow.design.free_space import FreeSpace
 from hwflow.nn.diffraction import phasor
-from hwflow.nn.exposure import Exposure
 from hwflow.nn.light import camera_in_training
 from hwflow.nn.mounting import draw_fault, with_tilt_and_ghosts
-from hwflow.nn.passage import Passage
+from hwflow.nn.optical_path import AnyExposure, exposure_through
 from hwflow.nn.phases import Phases
-from hwflow.nn.transducers import DARK, Readout, grey_values, illuminate, intensity
+from hwflow.nn.transducers import DARK, Readout, grey_values, illuminate, launched_power
 
 
 class FreeSpaceNet(nn.Module):
@@ -42,11 +41,11 @@ class FreeSpaceNet(nn.Module):
         offset_rad = torch.tensor(free_space.plate_offsets_rad).float()
         self.register_buffer("offset_rad", offset_rad, persistent=False)
         self.readout = Readout(free_space)
-        passages = [Passage(free_space, self.optics.oversample, free_space.trains_in_slices)]
+        models = [(self.optics.oversample, free_space.trains_in_slices)]
         if free_space.relief_oversample:
-            passages.append(Passage(free_space, free_space.relief_oversample, is_sliced=True))
-        self.passages = nn.ModuleList(passages)
-        self._exposures = [Exposure(passage, self.readout) for passage in passages]
+            models.append((free_space.relief_oversample, True))
+        self._exposures = [exposure_through(free_space, self.readout, *model) for model in models]
+        self.passages = nn.ModuleList(exposure.passage for exposure in self._exposures)
         self._camera_in_training = cache(partial(camera_in_training, free_space))
         self.penalty: Tensor | None = None
         self.rounding: np.ndarray | None = None
@@ -97,7 +96,7 @@ class FreeSpaceNet(nn.Module):
         return design if self.rounding is None else design.rounded(self.rounding)
 
     @property
-    def _exposure(self) -> Exposure:
+    def _exposure(self) -> AnyExposure:
         return self._exposures[0 if self.training else -1]
 
     def _power(self, grey: Tensor, fault: Tensor | None = None) -> Tensor:
@@ -140,5 +139,5 @@ class FreeSpaceNet(nn.Module):
         return passage.screens(depth * nearer) * (1 + change * passage.is_surface(nearer))
 
     def _share(self, power: Tensor, grey: Tensor) -> Tensor:
-        launched = intensity(illuminate(grey, self.optics)).sum((-2, -1))
-        return (power.sum(1) + DARK) / (launched / self.optics.oversample**2 + DARK)
+        launched = launched_power(grey, self.optics)
+        return (self.readout.read_pixels(power).sum(1) + DARK) / (launched + DARK)

@@ -10,7 +10,7 @@ from hwflow.config.instruments import Camera, Source
 from hwflow.design.free_space import FreeSpace
 from hwflow.design.sensor import Sensor, sensor_for
 from hwflow.nn.camera import full_scale, read_out
-from hwflow.nn.transducers import illuminate, intensity
+from hwflow.nn.transducers import launched_power
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,7 @@ class StackCamera:
     ) -> "StackCamera":
         """The camera of `stack`, whose source evenly lights all that shows an image."""
         optics = stack.optics
-        white = intensity(illuminate(torch.ones(1, *image_shape), optics))
-        lit_pixels = float(white.sum()) / optics.oversample**2
+        lit_pixels = float(launched_power(torch.ones(1, *image_shape), optics))
         return cls(
             sensor_for(camera, optics.wavelength_um, stack.reading_um),
             stack.plate.transmission**optics.layers / lit_pixels,

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from hwflow.design.free_space import FreeSpace
+from hwflow.design.plate import Plate
 from hwflow.design.propagation import Slabs
 from hwflow.nn.diffraction import Gaps, phasor, subdivide, through_masks
 
@@ -34,11 +35,11 @@ class Passage(nn.Module):
     def screens(self, heights_rad: Tensor) -> Tensor:
         """The transmission of each slice, as (layer, slice, row, column), of reliefs this high."""
         if self.slices == 1:
-            return self._transmission(heights_rad[:, None])
+            return transmission(heights_rad[:, None], self.plate)
         above_rad = heights_rad[:, None] - self._slice_rad * self._numbers(heights_rad)
         # The top slice takes all that is left, as a relief may be made too deep.
         lower, top = above_rad[:, :-1].clamp(0, self._slice_rad), above_rad[:, -1:].clamp(min=0)
-        return self._transmission(torch.cat([lower, top], 1))
+        return transmission(torch.cat([lower, top], 1), self.plate)
 
     def is_surface(self, heights_rad: Tensor) -> Tensor:
         """True, in the shape of `screens`, for the slice in which each pixel's material ends."""
@@ -50,14 +51,6 @@ class Passage(nn.Module):
         spectra = self.gaps() if offsets_um is None else self._displaced(offsets_um)
         masks = subdivide(screens.flatten(0, 1), self.optics.oversample).unbind()
         return through_masks(field, spectra, masks, in_line=offsets_um is None)
-
-    def _transmission(self, delay_rad: Tensor) -> Tensor:
-        """Through as much material as gives this delay. A modulator's dead space gives none."""
-        plate, passed = self.plate, phasor(delay_rad)
-        if plate.extinction:
-            nepers_per_rad = plate.extinction / (plate.index - plate.ambient_index)
-            passed = passed * (-nepers_per_rad * delay_rad).exp()
-        return passed if plate.fill_factor == 1 else 1 + plate.fill_factor * (passed - 1)
 
     @property
     def _slice_rad(self) -> float:
@@ -100,6 +93,15 @@ class Passage(nn.Module):
             gaps += [((slice_um, mean_index),)] * (self.slices - 1)
             behind, protrusion_um = (half,), self.top_um - plate.plane_height_um
         return [*gaps, (half, (to_detector_um - protrusion_um, plate.ambient_index))]
+
+
+def transmission(delay_rad: Tensor, plate: Plate) -> Tensor:
+    """Through as much material as gives this delay. A modulator's dead space gives none."""
+    passed = phasor(delay_rad)
+    if plate.extinction:
+        nepers_per_rad = plate.extinction / (plate.index - plate.ambient_index)
+        passed = passed * (-nepers_per_rad * delay_rad).exp()
+    return passed if plate.fill_factor == 1 else 1 + plate.fill_factor * (passed - 1)
 
 
 def slices_needed(free_space: FreeSpace) -> int:

@@ -7,11 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-Role = Literal["shifter", "attenuator", "delay", "pixel"]
+Role = Literal["shifter", "attenuator", "delay", "pixel", "tap"]
 
 
 class Phases(nn.Module):
-    """Phases in radians. Where `mask` is false the phase is pruned: zero, with no gradient."""
+    """Phases in radians. Where `mask` is false the phase is pruned: zero, with no gradient.
+
+    The taps of a convolution's kernels stand in for its mask's phases until that is made.
+    """
 
     mask: Tensor
 

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from hwflow.design.free_space import FreeSpace
-from hwflow.nn.exposure import Exposure
-from hwflow.nn.passage import Passage
+from hwflow.nn.optical_path import exposure_through
 from hwflow.nn.transducers import Readout, grey_values
 
 
@@ -17,9 +16,9 @@ class ReliefNet(nn.Module):
     def __init__(self, free_space: FreeSpace, oversample: int, images: int = 1) -> None:
         super().__init__()
         self.register_buffer("heights_rad", torch.tensor(free_space.heights_rad).float())
-        self.passage, self.images = Passage(free_space, oversample, is_sliced=True), images
-        self.readout = Readout(free_space)
-        self.exposure = Exposure(self.passage, self.readout)
+        self.readout, self.images = Readout(free_space), images
+        self.exposure = exposure_through(free_space, self.readout, oversample, is_sliced=True)
+        self.passage = self.exposure.passage
 
     @torch.no_grad()
     def forward(self, images: Tensor) -> Tensor:

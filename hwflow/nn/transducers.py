@@ -9,8 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hwflow.config.optics import Optics
+from hwflow.design.fourier import FourierLayout
 from hwflow.design.free_space import FreeSpace
 from hwflow.nn.diffraction import phasor, subdivide
+from hwflow.nn.tiles import Tiles
 
 DARK = 1e-12
 """Added to each reading, so that a black image divides by no zero."""
@@ -26,18 +28,40 @@ def grey_values(images: Tensor, optics: Optics) -> Tensor:
 
 def illuminate(grey: Tensor, optics: Optics) -> Tensor:
     """The input field: each image resized, encoded and centred in every tile, dark around it."""
+    if optics.convolution:
+        return _encoded(_on_grey_border(grey, optics), optics).to(torch.complex64)
     tiles, image_shape = optics.input_tiles, grey.shape[-2:]
     tile = [side // tiles for side in optics.shape]
     zoom = min(room / side for room, side in zip(tile, image_shape, strict=True))
     if optics.input_size:
         zoom = optics.input_size / max(image_shape)
-    shown = [max(1, round(side * zoom)) for side in image_shape]
-    field = functional.interpolate(grey[:, None], shown, mode="bilinear", antialias=zoom < 1)[:, 0]
-    if optics.encoding == "phase":
-        field = phasor(optics.phase_range_rad * field)
+    field = _encoded(_resized(grey, zoom), optics)
     if tiles > 1:
         field = _centre(field, *tile).repeat(1, tiles, tiles)
     return subdivide(_centre(field, *optics.shape), optics.oversample).to(torch.complex64)
+
+
+def launched_power(grey: Tensor, optics: Optics) -> Tensor:
+    """The light that leaves the input for each image, where a fully lit pixel has 1."""
+    a_sample_a_pixel = optics.model_copy(update={"oversample": 1})
+    return intensity(illuminate(grey, a_sample_a_pixel)).sum((-2, -1))
+
+
+def _resized(grey: Tensor, zoom: float) -> Tensor:
+    shown = [max(1, round(side * zoom)) for side in grey.shape[-2:]]
+    return functional.interpolate(grey[:, None], shown, mode="bilinear", antialias=zoom < 1)[:, 0]
+
+
+def _encoded(grey: Tensor, optics: Optics) -> Tensor:
+    return phasor(optics.phase_range_rad * grey) if optics.encoding == "phase" else grey
+
+
+def _on_grey_border(grey: Tensor, optics: Optics) -> Tensor:
+    """The lit square of convolutional optics: each image, surrounded by its own mean grey."""
+    assert optics.input_size
+    shown = _resized(grey, optics.input_size / max(grey.shape[-2:]))
+    mean, side = shown.mean((-2, -1), keepdim=True), FourierLayout(optics).lit_px
+    return _centre(shown - mean, side, side) + mean
 
 
 def _centre(field: Tensor, rows: int, columns: int) -> Tensor:
@@ -86,6 +110,7 @@ class Readout(nn.Module):
             pixels = np.arange(math.prod(self.optics.shape)).reshape(self.optics.shape)
             regions = [pixels[y : y + side, x : x + side] for y, x, side in free_space.detectors]
             self.register_buffer("regions", torch.tensor(np.array(regions)), persistent=False)
+        self.tiles = Tiles(FourierLayout(self.optics)) if self.optics.convolution else None
 
     @property
     def has_camera(self) -> bool:
@@ -93,7 +118,8 @@ class Readout(nn.Module):
 
     def detect(self, field: Tensor) -> Tensor:
         """The power on each camera pixel or detector, where a fully lit mask pixel has 1."""
-        oversample = field.shape[-1] // self.optics.shape[1]
+        side = self.tiles.layout.window_px if self.tiles else self.optics.shape[1]
+        oversample = field.shape[-1] // side
         if self.has_camera:
             binning = self.optics.binning
             return intensity(field, binning * oversample).flatten(1) * binning**2
@@ -101,14 +127,24 @@ class Readout(nn.Module):
         seen = pixels.index_select(1, self.regions.flatten())
         return seen.unflatten(1, (len(self.regions), -1)).sum(2)
 
-    def forward(self, power: Tensor) -> Tensor:
-        reading = power + DARK
+    def read_pixels(self, power: Tensor) -> Tensor:
+        """Of what `detect` gives, the values that the electronics use."""
+        return self.tiles.cropped(power) if self.tiles else power
+
+    def relative(self, power: Tensor) -> Tensor:
+        """The values that the weights multiply, from what `detect` gives."""
+        reading = self.read_pixels(power) + DARK
         if self.kind == "differential":
             positive, negative = reading[:, 0::2], reading[:, 1::2]
-            return self.weight * (positive - negative) / (positive + negative)
+            return (positive - negative) / (positive + negative)
         if self.has_camera and self.optics.response == "sqrt":
             reading = reading.sqrt()
-        relative = reading * reading.mean(1, keepdim=True).reciprocal()
+        if self.tiles:
+            reading = self.tiles.pooled(reading)
+        return reading * reading.mean(1, keepdim=True).reciprocal()
+
+    def forward(self, power: Tensor) -> Tensor:
+        relative = self.relative(power)
         if self.kind == "hybrid":
             return functional.linear(relative - 1, self.weight * self.unit, self.bias)
         return self.weight * relative + (self.bias if self.has_camera else 0)

@@ -28,7 +28,9 @@ def compile_design(design: Design, crossing_phase_rad: float = 0.0) -> Design:
     """
     netlists = live_netlists(design)
     return design.with_circuits(
-        _lay_out(netlist, crossing_phase_rad, design.keeps_output_phases and netlist is netlists[-1])
+        _lay_out(
+            netlist, crossing_phase_rad, design.keeps_output_phases and netlist is netlists[-1]
+        )
         for netlist in netlists
     )
 

@@ -86,7 +86,9 @@ def random_design(rng):
 
 
 def compiled(circuit, crossing_phase_rad=0.0):
-    return compile_design(Design(CLASSES, layers=(MeshLayer(circuit),)), crossing_phase_rad).circuits[0]
+    return compile_design(
+        Design(CLASSES, layers=(MeshLayer(circuit),)), crossing_phase_rad
+    ).circuits[0]
 
 
 def assert_well_formed(circuit, crossing_phase_rad):
