@@ -5,9 +5,12 @@ from typing import Any
 import click
 
 _MOST_ITEMS_SHOWN = 12
+_TARGET_FIGURES = ("r2", "rms_error", "fidelity", "psnr_db", "insertion_loss_db", "crosstalk_db")
 _HEADLINES = (
     *("bench_accuracy", "worst_bench_accuracy", "bench_fidelity", "bench_power_mw", "readings"),
     *("test_accuracy", "test_balanced_accuracy", "readback_accuracy", "uncalibrated_accuracy"),
+    *("bench_score", "bench_rms_error", "uncalibrated_score"),
+    *(f"{whose}_{figure}" for whose in ("test", "readback") for figure in _TARGET_FIGURES),
     *("phase_shifters_active", "levels", "heaters", "die_width_mm", "die_height_mm"),
     *("static_power_mw", "energy_per_inference_j", "latency_s", "files", "page"),
 )
@@ -25,9 +28,19 @@ def show_headlines(metrics: dict[str, dict[str, Any]]) -> None:
 def show_predictions(metrics: dict[str, Any]) -> None:
     """A line a sample, with its name whole. Rich takes a second for each thousand rows."""
     rows = metrics["predictions"]
-    width = max(len(row["class"]) for row in rows)
-    lines = (f"{row['class']:{width}}  {row['probability']:.4f}  {row['input']}" for row in rows)
+    answers = [[_answer(value) for key, value in row.items() if key != "input"] for row in rows]
+    width = max(len(first) for first, *_ in answers)
+    lines = (
+        "  ".join([f"{first:{width}}", *others, row["input"]])
+        for (first, *others), row in zip(answers, rows, strict=True)
+    )
     click.echo("\n".join(lines))
+
+
+def _answer(value: Any) -> str:
+    if isinstance(value, dict):
+        return "  ".join(f"{name}={number:.6g}" for name, number in value.items())
+    return f"{value:.4f}" if isinstance(value, float) else value
 
 
 def show(metrics: dict[str, Any], title: str = "") -> None:

@@ -1,10 +1,12 @@
 """Read a source whose targets are numbers, images or fields."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from hwflow.config.data import Data
+from hwflow.data.arrays import ARRAY_SUFFIXES, read_one_array
 from hwflow.data.beams import modes_and_spots
 from hwflow.data.dataset import Source
 from hwflow.data.features import read_table_of_numbers
@@ -12,6 +14,9 @@ from hwflow.data.images import IMAGE_SUFFIXES, grey_pixels
 from hwflow.data.limits import MAX_FILE_BYTES, check_limit
 from hwflow.data.samples import white_level
 from hwflow.errors import InputError
+
+PLANE_WAVE = (1, 1)
+"""The shape of a hologram's one input, which is one white pixel."""
 
 
 def hermite_gauss_source(settings: Data) -> Source:
@@ -42,7 +47,7 @@ def read_lone_file(path: Path, settings: Data) -> Source:
     if (pixels := grey_pixels(path.read_bytes(), str(path))) is None:
         raise InputError(f"{path} is not a readable image.")
     picture = (pixels[None] / white_level(pixels, settings, str(path))).astype(np.float32)
-    return Source({"train": (np.ones((1, 1, 1), np.float32), picture)}, white_level=1)
+    return Source({"train": (np.ones((1, *PLANE_WAVE), np.float32), picture)}, white_level=1)
 
 
 def with_images_as_targets(source: Source) -> Source:
@@ -54,3 +59,22 @@ def with_images_as_targets(source: Source) -> Source:
         source.skipped,
         white_level=source.white_level,
     )
+
+
+def read_fields(
+    path: Path, settings: Data, shape: tuple[int, ...], headings: Sequence[str] = ()
+) -> Iterator[tuple[str, np.ndarray]]:
+    """The name and values of each new field in an array file, as `read_samples` gives images."""
+    if not (path.is_file() and path.name.lower().endswith(ARRAY_SUFFIXES)):
+        raise InputError(f"This network takes complex fields, and {path} is no file of arrays.")
+    stored = read_one_array(path)
+    fields = stored[None] if stored.shape == shape else stored
+    if (
+        fields.dtype.kind not in "buifc"
+        or fields.shape[1:] != shape
+        or not np.isfinite(fields).all()
+    ):
+        raise InputError(
+            f"{path} must hold finite fields of {shape}, not {stored.dtype} of {stored.shape}."
+        )
+    yield from ((f"{path}[{n}]", field.astype(np.complex64)) for n, field in enumerate(fields))

@@ -14,7 +14,7 @@ from hwflow.flow.declarations import ReportContext
 from hwflow.flow.metrics import Result
 from hwflow.flow.outcome import Outcome
 from hwflow.report.figures import style
-from hwflow.report.page import Grid, Picture, grids
+from hwflow.report.page import Grid, Picture, grids, label, word
 
 log = logging.getLogger(__name__)
 _PIXELS_PER_INCH = 140
@@ -57,7 +57,18 @@ class Sources:
         """An older design is not, if today's hwflow wrote its files and read them back."""
         return bool(self.outdated.keys() - {made.kind.step for made in self.context.designs})
 
+    def worded(self, text: str) -> str:
+        """`text`, with the name of the target's own score where it speaks of accuracy."""
+        made = self.context.designs[-1].result
+        if not (made and made.accuracies and (score := made.accuracies.scored_by)):
+            return text
+        return text.replace("Accuracy", label(score)).replace("accuracy", word(score))
+
     def picture(self, name: str, figure: Figure, caption: str) -> Picture:
+        caption = self.worded(caption)
+        for axes in figure.axes:
+            for axis in axes.xaxis, axes.yaxis:
+                axis.label.set_text(self.worded(axis.label.get_text()))
         path = style.save(figure, self.context.folder / "figures" / name)
         return Picture(path, caption, round(figure.get_figwidth() * _PIXELS_PER_INCH))
 

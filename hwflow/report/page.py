@@ -13,7 +13,17 @@ _UNITS = {
     **{"mw": "mW", "ma": "mA", "v": "V", "db": "dB", "s": "s", "rad": "rad", "k": "K"},
     **{"nm": "nm", "um": "µm", "mm": "mm", "mm2": "mm²"},
 }
-_ACRONYMS = {"drc": "DRC", "mzis": "MZIs", "mzi": "MZI", "pdk": "PDK", "gds": "GDS", "dac": "DAC"}
+_ACRONYMS = {
+    "drc": "DRC",
+    "mzis": "MZIs",
+    "mzi": "MZI",
+    "pdk": "PDK",
+    "gds": "GDS",
+    "dac": "DAC",
+    "r2": "R²",
+    "rms": "RMS",
+    "psnr": "PSNR",
+}
 _SHARES = {"accuracy", "sparsity", "share", "yield", "saving", "efficiency"}
 _MOST_ITEMS = 200
 _MOST_ROWS_IN_A_COLUMN = 10
@@ -120,11 +130,16 @@ def _side_by_side(name: str, group: Mapping[str, Mapping[str, Any]]) -> Grid:
     return Grid(label(name), ["", *map(label, group)], rows)
 
 
+def word(part: str) -> str:
+    """One word of a key, as it is written in a sentence."""
+    return _ACRONYMS.get(part, part)
+
+
 def label(key: str) -> str:
     """`static_power_mw` reads as 'Static power (mW)'. A dotted key of a template stays as it is."""
     if "." in key:
         return key
-    *words, last = [_ACRONYMS.get(word, word) for word in key.split("_")]
+    *words, last = map(word, key.split("_"))
     text = " ".join([*words, f"({_UNITS[last]})" if words and last in _UNITS else last])
     return text[:1].upper() + text[1:]
 

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
-from pathlib import Path
-
-import numpy as np
 
 from hwflow.flow.declarations import ReportContext
 from hwflow.flow.directory import as_yaml
 from hwflow.flow.report_bench import bench_chapter, bench_headlines
 from hwflow.flow.report_sources import Sources, grids_of, table_of
 from hwflow.flow.report_system import devices_chapter, system_chapter, system_headlines
+from hwflow.flow.report_target import target_chapter, target_headlines
 from hwflow.flow.results import Reported
 from hwflow.flow.results.studies import Settling, WholeSystem
 from hwflow.report.chip_picture import write_chip_svg
@@ -27,7 +25,7 @@ def run(context: ReportContext) -> Reported:
     (context.folder / "figures").mkdir()
     writers = (
         bench_chapter,
-        _accuracy,
+        target_chapter,
         _training,
         _masks,
         _pruning,
@@ -42,7 +40,8 @@ def run(context: ReportContext) -> Reported:
     with style.styled():
         chapters = [write(sources) for write in writers]
     settings = as_yaml(flow)
-    page = Page(flow.name, flow.description, dict(_headlines(sources)), chapters, settings)
+    headlines = {sources.worded(name): value for name, value in _headlines(sources)}
+    page = Page(flow.name, flow.description, headlines, chapters, settings)
     write_page(page, context.folder / PAGE_FILE)
     figures = sorted({path.stem for path in (context.folder / "figures").iterdir()})
     return Reported(page=f"report/{PAGE_FILE}", figures=figures)
@@ -51,8 +50,7 @@ def run(context: ReportContext) -> Reported:
 def _headlines(sources: Sources) -> Iterator[tuple[str, str]]:
     context = sources.context
     yield from bench_headlines(sources)
-    for step, accuracy in list(sources.accuracies.items())[-1:]:
-        yield f"Test accuracy ({step})", f"{accuracy:.2%}"
+    yield from target_headlines(sources)
     made = context.designs[-1].result
     if made and made.accuracies and made.accuracies.test_balanced_accuracy is not None:
         yield "Balanced accuracy (design)", f"{made.accuracies.test_balanced_accuracy:.2%}"
@@ -73,39 +71,6 @@ def _headlines(sources: Sources) -> Iterator[tuple[str, str]]:
     yield "Checks", "failed" if _failures(sources) else verdict
 
 
-def _accuracy(sources: Sources) -> Chapter:
-    if not sources.accuracies:
-        return Chapter("Imported design", grids=grids_of(sources.context.imported))
-    context, classes = sources.context, sources.context.design.classes
-    figure = training.accuracy_by_step(sources.accuracies)
-    pictures = [sources.picture("accuracy", figure, "The design that each step left.")]
-    if (path := context.verified.folder / "confusion.npy").is_file():
-        counts, whose = np.load(path), "the written files"
-    elif sources.test:
-        from hwflow.report.responses import exhibits
-
-        counts, whose = exhibits(context.design, context.dataset)["confusion"], "the latest design"
-    else:
-        return Chapter("Accuracy", pictures)
-    figure = training.confusion_matrix(counts, classes)
-    pictures.append(sources.picture("confusion", figure, f"The test set, classified by {whose}."))
-    rows = [
-        (name, f"#{n}", f"{total:,}", f"{counts[n, n] / total:.2%}" if total else "–")
-        for n, (name, total) in enumerate(zip(classes, counts.sum(1), strict=True))
-    ]
-    note = (
-        f"The data is {Path(context.flow.data.source).name}, with {counts.sum():,} test samples. "
-        f"Always guessing the commonest class scores {counts.sum(1).max() / counts.sum():.2%}."
-    )
-    if (trained := context.trained.result) and trained.repeated_test_samples:
-        note += (
-            f" Another {trained.repeated_test_samples:,} test samples were left out, as they are "
-            "training samples too."
-        )
-    table = Grid("", ["Class", "Number", "Samples", "Correct"], rows)
-    return Chapter("Accuracy", pictures, [table], [note])
-
-
 def _training(sources: Sources) -> Chapter:
     tables = {made.kind.step: table_of(made, "history.csv") for made in sources.context.designs}
     histories = {step: table for step, table in tables.items() if table}
@@ -123,14 +88,19 @@ def _masks(sources: Sources) -> Chapter:
     if stack := design.free_space:
         caption = "The masks' delays as seen from the detector, and their histograms."
         pictures.append(sources.picture("masks", masks.masks_and_histograms(stack), caption))
-    if stack and sources.test:
+    # A stack whose light is its result has shown that light already.
+    if stack and sources.test and design.classes:
         from hwflow.report.responses import detector_intensity
+        from hwflow.training.objective import objective_type
 
-        labels, first = np.unique(sources.test.labels, return_index=True)
-        images = sources.test.samples[first[:_SAMPLES_SHOWN]]
-        titles = [training.short_name(design.classes, label) for label in labels[:_SAMPLES_SHOWN]]
+        chosen = objective_type(design.target).examples(sources.test, _SAMPLES_SHOWN)
+        images = sources.test.samples[list(chosen)]
+        titles = [
+            training.short_name(design.classes, name) if isinstance(name, int) else name
+            for name in chosen.values()
+        ]
         figure = masks.detector_light(stack, images, detector_intensity(stack, images), titles)
-        caption = "The first test image of a class, and its light on the detector plane."
+        caption = "Test images, and their light on the detector plane."
         pictures.append(sources.picture("detector", figure, caption))
     return Chapter(
         "Masks", pictures, grids_of(sources.context.quantized, sources.context.exported_masks)

@@ -31,7 +31,8 @@ def learning_curves(histories: Mapping[str, Table]) -> Figure:
         epochs = start + 1 + np.arange(len(history.rows))
         style = {"color": colour, "marker": "o" if len(epochs) < 30 else ""}
         losses.plot(epochs, series(history, "loss"), label=step, **style)
-        accuracies.plot(epochs, series(history, "validation_accuracy"), **style)
+        score = next(name for name in history.header if name.startswith("validation_"))
+        accuracies.plot(epochs, series(history, score), **style)
         start = epochs[-1]
     for axes in (losses, accuracies):
         axes.set_xlabel("Epoch")

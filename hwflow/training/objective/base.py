@@ -11,6 +11,7 @@ from torch import Tensor
 from hwflow.config.flow import Model
 from hwflow.config.training import Distill, Train
 from hwflow.data import Dataset, Split
+from hwflow.data.unlabelled import read_samples
 from hwflow.design.network import Design
 from hwflow.errors import InputError
 
@@ -43,6 +44,8 @@ class Objective(ABC):
     """The one of `figures` that is the score."""
     blind_guess: ClassVar[str]
     """What has the score of `blind_score`, in words."""
+    read_inputs = staticmethod(read_samples)
+    """Reads the new samples in a file, for `predictions`."""
 
     def __init__(self, dataset: Dataset, device: torch.device, lesson: Lesson | None) -> None:
         self.dataset, self.device, self.lesson = dataset, device, lesson
@@ -98,6 +101,12 @@ class Objective(ABC):
     @abstractmethod
     def predictions(design: Design, outputs: Tensor) -> list[dict[str, Any]]:
         """What to tell a user of each new sample."""
+
+    @staticmethod
+    def examples(split: Split, count: int) -> dict[int, int | str]:
+        """The places in `split` of a few samples to show, each with its class or a title."""
+        chosen = range(min(count, len(split)))
+        return {place: f"{split.labels[place].flat[0]:.4g}" for place in chosen}
 
     def score(self, outputs: Outputs, split: Split) -> float:
         return self.figures(outputs, split)[self.score_name]

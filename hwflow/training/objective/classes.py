@@ -92,6 +92,11 @@ class Classification(Objective):
             for label, share in zip(labels.tolist(), shares.tolist(), strict=True)
         ]
 
+    @staticmethod
+    def examples(split: Split, count: int) -> dict[int, int | str]:
+        labels, first = np.unique(split.labels, return_index=True)
+        return dict(zip(first[:count].tolist(), labels[:count].tolist(), strict=True))
+
     def sampling_variance(self, merits: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return merits * (1 - merits) / counts
 
