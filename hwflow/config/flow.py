@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from hwflow.config.bench import BenchSettings
 from hwflow.config.data import NAMED_DATASETS, Data
 from hwflow.config.files import Shelf, bundled, expand_home, locate, parse_yaml, read_yaml
+from hwflow.config.imported import ImportedModel
 from hwflow.config.mesh import Mesh
 from hwflow.config.optics import MaskExport, Optics, Quantize
 from hwflow.config.schema import Section, validate
@@ -98,6 +99,8 @@ class Flow(Section):
     """The network."""
     train: Train = Train()
     """Training from the start."""
+    imported: ImportedModel | None = None
+    """A model made elsewhere, to start from instead."""
     prune: Prune | None = None
     """Pruning."""
     quantize: Quantize | None = None
@@ -155,6 +158,7 @@ class Flow(Section):
 
 
 FILE_KEYS = (
+    "imported.file",
     "train.distill.teacher_logits",
     "train.distill.teacher_model",
     "masks.grey_table",

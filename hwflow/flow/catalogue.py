@@ -105,7 +105,8 @@ def before(name: str) -> list[Step]:
 def asked_for(flow: Flow, until: str | None = None) -> list[str]:
     """The steps of `hwflow run`, or those of them that come no later than `until`."""
     wanted = {
-        "train": True,
+        "import": flow.imported,
+        "train": not flow.imported,
         "prune": flow.prune,
         "quantize": flow.quantize,
         "compile": flow.compile,

@@ -71,8 +71,8 @@ class Inputs:
 
     @property
     def trained_on(self) -> str | None:
-        """The fingerprint of the data that the run was trained on, if it was."""
-        record = self.run.record("train")
+        """The fingerprint of the data that the run was trained on or imported with, if any."""
+        record = self.run.record("train") or self.run.record("import")
         return record.data if record else None
 
     def trained_dataset(self) -> "Dataset":

@@ -44,6 +44,8 @@ def run_flow(
         flow = load_flow(flow, overrides)
     inputs = Inputs(Run(run or Path("runs", flow.name)), flow, lenders=lenders_of(reuse))
     _check(inputs)
+    if train_only and flow.imported:
+        raise InputError("This flow starts from imported.file, not from training. Use hwflow run.")
     until = "train" if train_only else until
     steps = asked_for(flow, until)
     log.info("data: %s training samples", f"{len(inputs.dataset.train):,}")
@@ -100,7 +102,11 @@ def run_step(
 
 
 def import_file(file: str | Path, run: str | Path, overrides: Iterable[str] = ()) -> Metrics:
-    """Start `run` from a design made elsewhere."""
+    """Start `run` from a matrix, a perceptron or phase masks made elsewhere.
+
+    With `data.source` among the `overrides`, a perceptron or masks are scored on that data, and
+    every later step works as it does after `train`.
+    """
     from hwflow.flow.steps.import_design import implied_settings
 
     overrides = list(overrides)

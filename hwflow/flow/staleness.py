@@ -17,6 +17,7 @@ Changes = dict[str, tuple[Any, Any]]
 """The recorded and the present value of each setting that differs, by dotted key."""
 
 _MOST_CHANGES_TOLD = 3
+_IMPORTED_FILE = "imported.file"
 _LABELS = ("pdk.name", "pdk.sources", "process.name", "process.sources")
 _OTHER_REVISION = "was made by another version of hwflow, which did it differently"
 
@@ -25,11 +26,13 @@ def origin_of(inputs: Inputs, step: str) -> Origin:
     """What `step` would be made from, if it ran now."""
     # A later step refuses any data but that of training, so its own need not be loaded here.
     data = inputs.trained_on if STEPS[step].uses_data else None
+    if step in ("import", "train"):
+        data = inputs.dataset.fingerprint if step == "train" or inputs.flow.imported else None
     return Origin(
         revision=STEPS[step].revision,
         settings=settings_of(inputs, step),
         inputs=STEPS[step].among(inputs.run.digests()),
-        data=inputs.dataset.fingerprint if step == "train" else data,
+        data=data,
     )
 
 
@@ -49,9 +52,11 @@ def settings_of(inputs: Inputs, step: str) -> dict[str, Any]:
         values["pdk"]["package"] = inputs.package.model_dump(mode="json", include=own)
     settings = {key: value for key, value in flatten(values) if STEPS[step].depends_on(key)}
     files = {key: Path(settings[key]) for key in FILE_KEYS if settings.get(key)}
-    if model := files.get("train.distill.teacher_model"):
+    for key in files.keys() & {"train.distill.teacher_model", _IMPORTED_FILE}:
         # Torch exports a model's weights beside it.
-        files["train.distill.teacher_model.data"] = Path(f"{model}.data")
+        files[f"{key}.data"] = Path(f"{files[key]}.data")
+    if _IMPORTED_FILE in files and not files[_IMPORTED_FILE].exists():
+        settings |= _as_imported(inputs)
     if "pdk" in values and STEPS[step].depends_on("pdk"):
         devices = inputs.pdk.devices
         files |= {f"pdk.{kind}.file": device.path() for kind, device in devices if device.gds}
@@ -60,6 +65,14 @@ def settings_of(inputs: Inputs, step: str) -> dict[str, Any]:
     if declared(STEPS[step].context, OutOfDate):
         settings["the list of outdated steps"] = list(out_of_date(inputs, reader=step))
     return settings | {key: file_digest(path)[:12] for key, path in files.items() if path.is_file()}
+
+
+def _as_imported(inputs: Inputs) -> dict[str, Any]:
+    """A run that has moved away from the file that it imported goes on with what it made of it."""
+    record, kept = inputs.run.record("import"), inputs.run.flow().imported
+    if not (record and kept and inputs.flow.imported and kept.file == inputs.flow.imported.file):
+        return {}
+    return {key: value for key, value in record.settings.items() if key.startswith(_IMPORTED_FILE)}
 
 
 def why_run_again(inputs: Inputs, step: str, record: Record) -> str | None:
@@ -115,7 +128,9 @@ def refuse_changes_to_earlier_steps(inputs: Inputs, step: str, stored: Flow) -> 
             for key, (was, _) in _changes(inputs, earlier.name, record).items():
                 # What several steps read may have been changed for one of them alone.
                 is_shared = sum(other.obeys(key) for other in _sharing_a_run(earlier)) > 1
-                must_hold = earlier.makes_design and not is_shared
+                # A model's file may have been written again since, for another run.
+                is_own = not (is_shared or key.startswith(_IMPORTED_FILE))
+                must_hold = earlier.makes_design and is_own
                 if not STEPS[step].obeys(key) and (must_hold or key.startswith(overridden)):
                     raise InputError(
                         f"{key} belongs to {earlier.name}, which ran with {was}. "

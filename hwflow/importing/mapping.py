@@ -71,7 +71,7 @@ def _check_fits(perceptron: Perceptron, mesh: Mesh) -> None:
     if mesh.topology != "svd":
         raise InputError(
             f"A {mesh.topology} mesh is unitary, and a perceptron's weights are not. Leave "
-            "model.mesh.topology at svd, or train one with the model as train.distill.teacher_model."
+            "model.mesh.topology at svd, or train one with it as train.distill.teacher_model."
         )
     if (widest := max(perceptron.widths)) >= MAX_PORTS:
         raise InputError(
@@ -132,6 +132,8 @@ def _passing_on(layer: MeshLayer, reference: float) -> MeshLayer:
     return replace(
         layer,
         circuit=replace(layer.circuit, outputs=outputs),
-        detectors=Detectors(np.append(layer.detectors.gain, 1), np.append(layer.detectors.offset, 0)),
+        detectors=Detectors(
+            np.append(layer.detectors.gain, 1), np.append(layer.detectors.offset, 0)
+        ),
         activation=replace(layer.activation, reference=reference),
     )

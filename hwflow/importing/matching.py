@@ -78,7 +78,9 @@ def _as_regressor(perceptron: Perceptron, settings: ImportedModel, dataset: Data
     if perceptron.layers[-1].activation != IDENTITY:
         perceptron = Perceptron((*perceptron.layers, Dense(np.eye(count), np.zeros(count))))
     last, offset, scale = perceptron.layers[-1], dataset.target.offset, dataset.target.scale
-    return perceptron.with_last(Dense(last.weight / np.array(scale)[:, None], (last.bias - offset) / scale))
+    return perceptron.with_last(
+        Dense(last.weight / np.array(scale)[:, None], (last.bias - offset) / scale)
+    )
 
 
 def _check_outputs(count: int, settings: ImportedModel, dataset: Dataset) -> None:
@@ -99,7 +101,7 @@ def _fed(perceptron: Perceptron, settings: ImportedModel, dataset: Dataset) -> P
     for key, values in {"input_mean": mean, "input_std": std}.items():
         if np.size(values) not in (1, rows.shape[1]):
             raise InputError(
-                f"imported.{key} has {np.size(values)} values, and the model {rows.shape[1]} inputs."
+                f"imported.{key} has {np.size(values)} values, for {rows.shape[1]} inputs."
             )
     return perceptron.fed(scale / np.array(std), -np.array(mean, float) / std)
 
@@ -140,7 +142,7 @@ def _check(unfed: Perceptron, settings: ImportedModel, dataset: Dataset) -> None
 def _usual_scalings(samples: np.ndarray) -> list[dict[str, Any]]:
     """The ways in which people commonly prepare such samples for training."""
     mean, std = (float(f"{value:.4g}") for value in (samples.mean(), samples.std() or 1))
-    standardised = [
+    standardised: list[dict[str, Any]] = [
         {"input_mean": mean, "input_std": std},
         {"input_mean": "data", "input_std": "data"},
     ]
@@ -162,7 +164,9 @@ def _rank(objective: Objective, outputs: np.ndarray, probe: Split) -> tuple[floa
     return -objective.score(outputs, probe), _loss(objective, outputs)
 
 
-def _is_far_surer(objective: Objective, other: np.ndarray, stated: np.ndarray, probe: Split) -> bool:
+def _is_far_surer(
+    objective: Objective, other: np.ndarray, stated: np.ndarray, probe: Split
+) -> bool:
     """Inputs that are too faint may still be sorted rightly, but only just."""
     is_as_right = objective.score(other, probe) >= objective.score(stated, probe)
     unsure = _loss(objective, stated)

@@ -80,7 +80,9 @@ def _layers(graph: Graph) -> tuple[Dense, ...]:
             pending = _unchanged(len(pending.bias))
         pending = Dense(multiple * pending.weight, multiple * pending.bias)
     does_nothing = np.array_equal(pending.weight, np.eye(len(pending.bias)))
-    return tuple(layers if layers and does_nothing and not pending.bias.any() else [*layers, pending])
+    return tuple(
+        layers if layers and does_nothing and not pending.bias.any() else [*layers, pending]
+    )
 
 
 def _unchanged(width: int) -> Dense:

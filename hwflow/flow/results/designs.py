@@ -48,16 +48,41 @@ class ImportedMasks(Group):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ImportedPerceptron(Group):
+    widths: list[int]
+    activations: list[str]
+    heaters: int
+    model_test_accuracy: float | None = None
+    """The model's own, in double precision."""
+    agreement: float | None = None
+    """The share of the test samples to which the design and the model give the same class."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SamplesUsed(Group):
+    """What a run's first step found in its data. New samples are prepared by it."""
+
+    training_samples: int
+    repeated_test_samples: int | None = None
+    columns: list[str]
+    black_level: float | None = None
+    skipped_files: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Imported(DesignResult):
     step = "import"
 
     kind: str
     matrix: ImportedMatrix | None = None
     masks: ImportedMasks | None = None
+    perceptron: ImportedPerceptron | None = None
+    samples: SamplesUsed | None = None
+    thin_model_test_accuracy: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trained(DesignResult):
+class Trained(SamplesUsed, DesignResult):
     step = "train"
 
     epochs: int
@@ -65,11 +90,6 @@ class Trained(DesignResult):
     device: str
     phase_shifters_total: int
     zero_phase_share: float
-    training_samples: int
-    repeated_test_samples: int | None = None
-    columns: list[str]
-    black_level: float | None = None
-    skipped_files: list[str]
     thin_model_test_accuracy: float | None = None
     relief_epochs: int | None = None
     cliff_share: float | None = None
