@@ -16,29 +16,22 @@ from torch import Tensor
 from hwflow.config.training import Calibrate, Distill
 from hwflow.data import Split
 from hwflow.design.circuit import TWO_PI
-from hwflow.errors import DesignCheckError, InputError
+from hwflow.errors import InputError
 from hwflow.lab.calibration import Calibration
 from hwflow.lab.exported import ExportedChip
 from hwflow.lab.network import TwinNetwork
 from hwflow.lab.readings import Bench
 from hwflow.lab.twin import Twin
+from hwflow.training.chips.power import POWER_L1, left_for_meshes_mw, usual_cap_rad, whole_turns_rad
 from hwflow.training.loop.fit import Recipe, fit
 from hwflow.training.objective import Lesson, objective_of
 from hwflow.training.setup import TrainingSetup
 
-MORE_POWER = 0.25
-"""A made chip's meshes may draw this share more than the exported drives do."""
-_FEWEST_SPARE_TURNS = 4
-_L1 = 3e-5
 _DISTILL = Distill(alpha=0.3, temperature=2)
 _USUAL_EPOCHS, _FEWEST_UPDATES = 40, 1000
 _UPDATES_OF_ALL_STARTS, _MOST_STARTS = 6000, 6
 _UNBOUNDED_SHARE, _SHARE_AFTER_DRIFT = 0.3, 0.25
 """Of the epochs."""
-_WORTH_A_TURN_RAD = 0.15
-_ROOM = 0.95
-"""Turns are handed out up to this share of the power, which leaves training some to move in."""
-_ENCODER_MARGIN = 1.02
 _REFINING = {"batch_size": 32, "electronics_learning_rate": 5e-4}
 _REFINING_RATE = 2e-3
 _CHECKED_SHARE = 0.125
@@ -49,7 +42,7 @@ def retrain(
     twin: Twin,
     setup: TrainingSetup,
     settings: Calibrate,
-    most_power_mw: float | None = None,
+    most_power_mw: float = math.inf,
     start: Calibration | None = None,
 ) -> Calibration:
     """New drives and electronics for the chip that `twin` describes. It takes no readings.
@@ -68,7 +61,7 @@ def retrain(
         epochs = max(_USUAL_EPOCHS, math.ceil(_FEWEST_UPDATES / setup.batches))
     if start:
         model = TwinNetwork(chip, twin, start)
-        recipe = Recipe(math.ceil(_SHARE_AFTER_DRIFT * epochs), rate / 2, _L1, keep_best=False)
+        recipe = Recipe(math.ceil(_SHARE_AFTER_DRIFT * epochs), rate / 2, POWER_L1, keep_best=False)
         _fit_within_power(model, chip, setup, recipe, most_power_mw)
         return model.calibration()
 
@@ -79,10 +72,10 @@ def retrain(
         model = _first_model(chip, twin, drawn, rng if number else None)
         model.let_heaters_cool(True)
         outcome = fit(model, setup, Recipe(unbounded, rate, keep_best=False), "retrain")
-        most_rad = _ROOM * _mesh_cap_rad(model, chip, most_power_mw)
+        most_rad = _mesh_cap_rad(model, chip, most_power_mw)
         _hand_out_turns(model.mesh.value, outcome.sensitivity.get(model.mesh.value), most_rad)
         model.let_heaters_cool(False)
-        recipe = Recipe(epochs - unbounded, rate, _L1, keep_best=False)
+        recipe = Recipe(epochs - unbounded, rate, POWER_L1, keep_best=False)
         _fit_within_power(model, chip, setup, recipe, most_power_mw)
         models.append(model)
     return _best(models, drawn, setup).calibration()
@@ -95,7 +88,7 @@ def refine(
     setup: TrainingSetup,
     bench: Bench,
     readings: int,
-    most_power_mw: float | None = None,
+    most_power_mw: float = math.inf,
 ) -> Calibration:
     """Train on with measured outputs and the twin's gradient, in at most so many `readings`.
 
@@ -125,7 +118,7 @@ def refine(
     epochs = (samples - checked) // (trained + checked)
     fit(model, few, Recipe(epochs, _REFINING_RATE, power_cap_rad=cap_rad), "refine")
     refined = model.calibration()
-    return refined if most_power_mw is None or refined.power_mw(chip) <= most_power_mw else start
+    return refined if refined.power_mw(chip) <= most_power_mw else start
 
 
 def _on_cpu(setup: TrainingSetup) -> TrainingSetup:
@@ -168,27 +161,15 @@ def _first_model(
 @torch.no_grad()
 def _hand_out_turns(drive_rad: Tensor, sensitivity: Tensor | None, most_rad: float) -> None:
     """Lift the negative drives that matter most by 2π, within `most_rad`. Stop the rest at zero."""
-    drive_rad.fmod_(TWO_PI)
-    order = (drive_rad if sensitivity is None else drive_rad * sensitivity.sqrt()).argsort()
-    order = order[drive_rad[order] < -_WORTH_A_TURN_RAD]
-    total_rad = drive_rad.relu().sum() + (drive_rad[order] + TWO_PI).cumsum(0)
-    drive_rad[order[total_rad <= most_rad]] += TWO_PI
+    weight = 1.0 if sensitivity is None else sensitivity.sqrt().numpy()
+    drive_rad += torch.from_numpy(whole_turns_rad(drive_rad.numpy(force=True), most_rad, weight))
     drive_rad.clamp_(min=0)
 
 
-def _mesh_cap_rad(model: TwinNetwork, chip: ExportedChip, most_power_mw: float | None) -> float:
-    nominal_rad = float(chip.nominal_drive_rad[~chip.in_encoder].sum())
-    cap_rad = nominal_rad + max(MORE_POWER * nominal_rad, _FEWEST_SPARE_TURNS * TWO_PI)
-    if most_power_mw is None:
-        return cap_rad
+def _mesh_cap_rad(model: TwinNetwork, chip: ExportedChip, most_power_mw: float) -> float:
     encoders_mw = chip.mw_per_rad * sum(float(each.encoder.mean_rad.sum()) for each in model.stages)
-    if (left_mw := most_power_mw - _ENCODER_MARGIN * encoders_mw) <= 0:
-        raise DesignCheckError(
-            f"On this chip the encoders alone draw {encoders_mw:,.0f} mW, which leaves its meshes "
-            f"none of the {most_power_mw:,.0f} mW allowed. Raise prune.budget.power_mw or, if "
-            "the mount can take more heat, bench.max_power_mw."
-        )
-    return min(cap_rad, left_mw / chip.mw_per_rad)
+    left_rad = left_for_meshes_mw(most_power_mw, encoders_mw) / chip.mw_per_rad
+    return min(usual_cap_rad(float(chip.nominal_drive_rad[~chip.in_encoder].sum())), left_rad)
 
 
 def _fit_within_power(
@@ -196,13 +177,13 @@ def _fit_within_power(
     chip: ExportedChip,
     setup: TrainingSetup,
     recipe: Recipe,
-    most_power_mw: float | None,
+    most_power_mw: float,
 ) -> None:
     """Training moves the encoders' power too, so it may have to go on under a lower cap."""
     while True:
         capped = replace(recipe, power_cap_rad=_mesh_cap_rad(model, chip, most_power_mw))
         fit(model, setup, capped, "retrain")
-        if most_power_mw is None or model.calibration().power_mw(chip) <= most_power_mw:
+        if model.calibration().power_mw(chip) <= most_power_mw:
             return
         # With no epochs left, a fit only scales the meshes' drives down to the cap.
         recipe = replace(recipe, epochs=recipe.epochs // 3, learning_rate=recipe.learning_rate / 3)

@@ -63,30 +63,33 @@ def test_gain_cannot_undo_loss_under_receiver_noise(run, tmp_path):
     assert metrics["pdk_errors"]["receiver"]["mean_accuracy"] < metrics["nominal_accuracy"] - 0.3
 
 
-def test_offsets_on_heaters_alone_are_subtracted(run, tmp_path):
-    in_encoder = hwflow("export-gds", run)[0]["encoder_heaters"]
-    drawn = [row for row in rows_of(run / "export-gds" / "heaters.csv") if row["name"][0] == "L"]
-    offsets = np.random.default_rng(0).uniform(-3, 3, len(drawn))
-    lines = [f"{row['name']},{offset}" for row, offset in zip(drawn, offsets, strict=True)]
-    (tmp_path / "offsets.csv").write_text("\n".join(["name,offset_rad", *lines]))
-    metrics, _ = hwflow("calibrate", run, tmp_path / "offsets.csv", "--set", "calibrate.epochs=0")
-    driven = {
-        row["name"]: float(row["phase_rad"]) for row in rows_of(run / "calibrate" / "heaters.csv")
-    }
-    # The encoder's rows come first. They hold means over samples, whose drives wrap at 2π.
-    for row, offset in zip(drawn[in_encoder:], offsets[in_encoder:], strict=True):
-        assert driven[row["name"]] == pytest.approx(
-            (float(row["phase_rad"]) - offset) % (2 * np.pi), abs=1e-5
-        )
-    assert metrics["uncalibrated_accuracy"] < 0.4
-    # The new drives double the power, and only retraining answers the heat that this brings.
-    least = metrics["uncalibrated_accuracy"] + 0.2
-    assert least < metrics["calibrated_accuracy"] < metrics["nominal_accuracy"]
+def offsets_on_every_heater(run, path):
+    hwflow("export-gds", run)
+    names = [row["name"] for row in rows_of(run / "export-gds" / "heaters.csv")]
+    offsets = np.random.default_rng(0).uniform(-3, 3, len(names))
+    lines = [f"{name},{offset}" for name, offset in zip(names, offsets, strict=True)]
+    path.write_text("\n".join(["name,offset_rad", *lines]))
+    return path
 
-    (tmp_path / "offsets.csv").write_text("\n".join(["name,offset_rad", *lines[:in_encoder]]))
-    metrics, _ = hwflow("calibrate", run, tmp_path / "offsets.csv", "--set", "calibrate.epochs=0")
+
+def test_with_no_training_offsets_are_cancelled(run, tmp_path):
+    offsets = offsets_on_every_heater(run, tmp_path / "offsets.csv")
+    metrics, _ = hwflow("calibrate", run, offsets, "--set", "calibrate.epochs=0")
     assert metrics["uncalibrated_accuracy"] < 0.4
-    assert 0 < metrics["nominal_accuracy"] - metrics["calibrated_accuracy"] < 0.1
+    # The new drives double the power, and some loops of a pruned mesh have no heater to answer it.
+    assert metrics["calibrated_accuracy"] > metrics["nominal_accuracy"] - 0.12
+
+
+@pytest.mark.parametrize("epochs", [0, 20])
+def test_calibration_keeps_to_the_chips_power(run, tmp_path, epochs):
+    run = shutil.copytree(run, tmp_path / "run")
+    offsets = offsets_on_every_heater(run, tmp_path / "offsets.csv")
+    most_mw = sum(float(row["power_mw"]) for row in rows_of(run / "export-gds" / "heaters.csv"))
+    settings = f"--set=calibrate.epochs={epochs}", f"--set=bench.max_power_mw={most_mw}"
+    metrics, _ = hwflow("calibrate", run, offsets, *settings)
+    drawn_mw = sum(float(row["power_mw"]) for row in rows_of(run / "calibrate" / "heaters.csv"))
+    assert metrics["static_power_mw"] == pytest.approx(drawn_mw)
+    assert 0.6 * most_mw < drawn_mw <= most_mw
 
 
 @pytest.mark.usefixtures("robustness")

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 
 from hwflow.chip import write_drive_files
@@ -28,7 +29,8 @@ from hwflow.lab.tables import (
     read_plan,
     read_powers,
 )
-from hwflow.training.chips.calibration import UNMEASURED, calibrate, chip_accuracy
+from hwflow.training.chips.calibration import UNMEASURED, MeasuredChip, calibrate, chip_accuracy
+from hwflow.training.chips.fabrication import Fabrication
 
 _DRAWS = 20
 
@@ -81,16 +83,25 @@ def _from_powers(context: CalibrateContext, path: Path, after_drift: bool = Fals
 
 def _from_offsets(context: CalibrateContext, offsets: Path) -> Calibrated:
     pdk, setup = context.pdk, context.setup
-    built = build(_made_design(context), pdk, context.core_only)
-    design, fabrication = built.design, fabrication_of(built)
-    measured = read_offsets(offsets, fabrication.circuits)
-    calibrated = calibrate(design, measured, fabrication, setup, context.settings)
+
+    def lay_out(driven: Design) -> Fabrication:
+        return fabrication_of(build(driven, pdk, context.core_only))
+
+    made, allows_for_heat = _made_design(context)
+    built = build(made, pdk, context.core_only)
+    design = built.design
+    measured = read_offsets(offsets, built.circuits)
+    # Cores that are drawn alone have no mount.
+    mount_mw = inf if context.core_only else context.max_power_mw or pdk.die.max_power_mw
+    most_mw = min(mount_mw, context.budget_mw or inf)
+    chip = MeasuredChip(design, measured, allows_for_heat, lay_out, most_mw)
+    calibrated = calibrate(chip, setup, context.settings)
     power_mw = write_drive_files(calibrated, pdk, context.folder, context.core_only)
     if context.exported_gds:
         keep_made_wiring(context.folder / DRIVE_TABLE, context.exported_gds.folder / DRIVE_TABLE)
     shutil.copy(offsets, context.folder / "offsets.csv")
     before, after = (
-        chip_accuracy(driven, measured, fabrication, setup, UNMEASURED, _DRAWS)
+        chip_accuracy(driven, measured, lay_out(driven), setup, UNMEASURED, _DRAWS)
         for driven in (design, calibrated)
     )
     return Calibrated(
@@ -104,12 +115,15 @@ def _from_offsets(context: CalibrateContext, offsets: Path) -> Calibrated:
     )
 
 
-def _made_design(context: CalibrateContext) -> Design:
-    """The design with the delays that the exported chip was drawn with, which cannot change."""
+def _made_design(context: CalibrateContext) -> tuple[Design, bool]:
+    """The design with the delays that the exported chip was drawn with, which cannot change.
+
+    With it comes whether that chip cancels the heat of its exported drives.
+    """
     design, exported = with_pdk_losses(context, context.design), context.exported_gds
     if not exported:
-        return design
+        return design, True
     if (path := exported.folder / BUILT_DESIGN_FILE).is_file():
-        return with_pdk_losses(context, load_design(path))
+        return with_pdk_losses(context, load_design(path)), True
     # An export of format version 1 drew the design's circuits as they are.
-    return replace(design, is_built=True)
+    return replace(design, is_built=True), False
