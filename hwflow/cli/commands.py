@@ -217,6 +217,39 @@ def calibrate(run: Path, readings: Path, after_drift: bool, settings: Settings) 
     return _step(run, "calibrate", settings, {}, **table)
 
 
+@main.command("set-matrix")
+@_RUN
+@click.argument("file", type=_FILE)
+@click.option(
+    "-o",
+    "--output",
+    "table",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="TABLE",
+    help="The drive table to write.",
+)
+@click.option(
+    "--calibration",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="One chip's result.  [default: the latest in RUN/lab]",
+)
+@click.option(
+    "--least-fidelity",
+    type=click.FloatRange(0, 1),
+    default=0.95,
+    show_default=True,
+    help="Refuse a matrix that the chip cannot match this well.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def set_matrix(as_json: bool, **arguments: Any) -> None:
+    """Set a calibrated mesh to the matrix in FILE."""
+    from hwflow.flow.set_matrix import set_matrix
+
+    report_on(lambda: set_matrix(**arguments), as_json)
+
+
 @_command("report-power", show_power)
 @_RUN
 @_PDK

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hwflow.config.training import Augment, Distill, Train
+from hwflow.design.imported import imported_matrix
 from hwflow.design.network import Design
 from hwflow.design.storage import save_design
 from hwflow.errors import InputError
@@ -18,6 +19,7 @@ from hwflow.flow.outcome import DESIGN_FILE, Outcome
 from hwflow.flow.results import DesignResult
 
 if TYPE_CHECKING:
+    import numpy as np
     from torch import Tensor
 
     from hwflow.data import Dataset
@@ -58,6 +60,11 @@ class DesignContext(Context):
         """Whether the run was trained on a dataset. An imported design has none."""
         return self._inputs.trained_on is not None
 
+    @cached_property
+    def matrix(self) -> "np.ndarray | None":
+        """The (outputs, inputs) matrix that was imported, where that is the run's target."""
+        return None if self.has_data else imported_matrix(self.designs[0].design())
+
 
 class DataContext(DesignContext):
     """Adds the samples, which the step depends on by their contents."""
@@ -69,6 +76,10 @@ class DataContext(DesignContext):
 
     @cached_property
     def dataset(self) -> "Dataset":
+        if self.matrix is not None:
+            from hwflow.data.pairs import matrix_pairs
+
+            return matrix_pairs(self.matrix)
         if not self.has_data:
             raise InputError(f"{self.step} needs data, and an imported design classifies none.")
         return self._inputs.trained_dataset()

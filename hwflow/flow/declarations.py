@@ -124,7 +124,9 @@ class MadeChipContext(DesignContext):
     ) -> "TrainingJob":
         from hwflow.lab.job import TrainingJob
 
-        return TrainingJob(**vars(self.job()), retraining=retraining, load_setup=setup)
+        return TrainingJob(
+            **vars(self.job()), retraining=retraining, load_setup=setup, matrix=self.matrix
+        )
 
     def _bench_settings(self) -> BenchSettings:
         return BenchSettings(max_power_mw=self.max_power_mw)

@@ -27,4 +27,10 @@ def bench_chapter(sources: Sources) -> Chapter:
             f"{whose} was brought up from its detectors' powers alone, in at most "
             f"{benched.readings:,} readings, and then tested through those detectors."
         )
+        if benched.unknown_port_phases:
+            notes.append(
+                "Powers cannot show the phase of an input or an output. The fidelity is that of "
+                f"the complex matrix with those {benched.unknown_port_phases} phases at their "
+                "best, and a lab that needs them must trim them with an interferometer."
+            )
     return Chapter("Bring-up", (), grids_of(context.benched), notes)

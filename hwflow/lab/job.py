@@ -18,6 +18,7 @@ from hwflow.lab.calibration import Calibration, first_values
 from hwflow.lab.exported import ExportedChip
 from hwflow.lab.fitting import fit_twin
 from hwflow.lab.guard import GuardedBench, Limits
+from hwflow.lab.made_matrix import Aim
 from hwflow.lab.matching import match_matrices
 from hwflow.lab.plan import probing_plan, readings_needed
 from hwflow.lab.readings import Bench, Plan, Readings
@@ -122,6 +123,15 @@ class TrainingJob(Job):
     retraining: Calibrate
     load_setup: Callable[[], TrainingSetup]
     """Called only for a chip with encoders. One without needs no data."""
+    matrix: np.ndarray | None = None
+    """The one that was imported, if the chip is for that."""
+
+    @cached_property
+    def aims(self) -> list[Aim]:
+        """What each layer of a chip with no encoder is matched to."""
+        if self.matrix is not None:
+            return [Aim.at_matrix(self.chip, self.matrix)]
+        return [Aim.as_drawn(self.chip, number) for number in range(len(self.chip.layers))]
 
     @cached_property
     def setup(self) -> TrainingSetup | None:
@@ -140,7 +150,7 @@ class TrainingJob(Job):
         """The drives for a twin that was fitted to `probed` readings."""
         chip, setup, most_mw = self.chip, self.setup, self.limits.most_mean_mw
         if setup is None:
-            return BroughtUp(chip, twin, match_matrices(chip, twin, most_mw), probed)
+            return BroughtUp(chip, twin, match_matrices(chip, twin, self.aims, most_mw), probed)
         earlier = start.calibration if start else None
         calibration = retrain(chip, twin, setup, self.retraining, most_mw, earlier)
         if bench is None:

@@ -134,6 +134,16 @@ class SimulatedBench:
         self.readings += len(volts)
         return self._rng.normal(light_mw + self._dark_mw, 1e-6 * spread.receiver_noise_nw)
 
+    def true_matrix(self, volts: np.ndarray) -> np.ndarray:
+        """The complex (outputs, inputs) matrix from fibre to fibre, under one row of volts.
+
+        No detector shows this, so it serves only to judge a chip that has been brought up.
+        """
+        heater_rad, cold = self._heater_rad(np.atleast_2d(volts)).T, np.zeros(len(self._shares))
+        networks = map(self._network, range(len(self._drawing.inputs)))
+        columns = [each.fields(cold, self._shares[each.routes] @ heater_rad) for each in networks]
+        return np.vstack(columns).T
+
     def drift(self, sigma_rad: float, port_sigma_db: float = 0.0) -> None:
         """Age the chip: each route's phase moves, and so does the loss of each output's fibre."""
         phase_rad, loss_db = self._die.phase_rad, self._die.loss_db.copy()

@@ -11,6 +11,8 @@ from hwflow.config.flow import Flow, load_flow
 from hwflow.config.package import in_package, load_package
 from hwflow.config.pdk import Pdk, load_pdk
 from hwflow.data import load_dataset
+from hwflow.design.imported import imported_matrix
+from hwflow.design.storage import load_design
 from hwflow.errors import InputError
 from hwflow.lab.job import TrainingJob
 from hwflow.training.objective import Lesson
@@ -36,7 +38,11 @@ def job_of(run: Path) -> TrainingJob:
     flow = flow_of(run)
     budget_mw = flow.prune.budget.power_mw if flow.prune and flow.prune.budget else None
     settings, setup = flow.bench or BenchSettings(), partial(_setup, run, flow)
-    return TrainingJob(run / EXPORT_FOLDER, pdk_of(run), settings, budget_mw, flow.calibrate, setup)
+    imported = run / "import" / "design.safetensors"
+    matrix = imported_matrix(load_design(imported)) if imported.is_file() else None
+    return TrainingJob(
+        run / EXPORT_FOLDER, pdk_of(run), settings, budget_mw, flow.calibrate, setup, matrix
+    )
 
 
 def _setup(run: Path, flow: Flow) -> TrainingSetup:

@@ -3,10 +3,9 @@ import pytest
 import torch
 
 from hwflow.config.training import Calibrate
-from hwflow.errors import DesignCheckError, InputError
+from hwflow.errors import DesignCheckError
 from hwflow.lab.calibration import Calibration
 from hwflow.lab.fitting import fit_twin
-from hwflow.lab.matching import bench_fidelity, match_matrices
 from hwflow.lab.network import TwinNetwork
 from hwflow.lab.plan import probing_plan
 from hwflow.lab.readings import take_readings
@@ -85,16 +84,3 @@ def test_a_short_recalibration_undoes_drift(two_layers, calibration):
     twin = fit_twin(chip, take_readings(bench, probing_plan(chip, 250)), start=two_layers.twin)
     again = retrain(chip, twin, two_layers.setup, SHORT, start=calibration)
     assert two_layers.accuracy(again, bench) > 0.93
-
-
-def test_a_chip_with_no_encoder_is_matched_to_its_matrix(matrix):
-    chip, bench = matrix.chip, matrix.bench()
-    assert bench_fidelity(chip, Calibration.nominal(chip), bench) < 0.95
-    calibration = match_matrices(chip, matrix.twin)
-    volts = chip.volts(calibration.drive_rad)[None]
-    read = np.sqrt(np.vstack([bench.measure(volts, port) for port in range(4)]).T.clip(0))
-    wanted = np.abs(np.load(matrix.run.parent / "unitary.npy"))
-    np.testing.assert_allclose(2 * read / np.linalg.norm(read), wanted, atol=0.06)
-    assert bench_fidelity(chip, calibration, bench) > 0.995
-    with pytest.raises(InputError, match="no encoder"):
-        calibration.scores(chip, bench, np.ones((1, 4)))

@@ -88,6 +88,8 @@ class Benched(Result):
     """What designs are chosen by. A real chip is spared these readings."""
     bench_fidelity: float | None = None
     worst_bench_fidelity: float | None = None
+    unknown_port_phases: int | None = None
+    """Those that powers cannot show, and that the fidelities therefore leave out."""
     bench_power_mw: float
     readings: int
     chips: list[BenchedChip]

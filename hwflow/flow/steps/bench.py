@@ -8,7 +8,7 @@ from hwflow.flow.declarations import BenchContext
 from hwflow.flow.results import Benched, BenchedChip
 from hwflow.lab.guard import guarded
 from hwflow.lab.job import BroughtUp, TrainingJob
-from hwflow.lab.matching import bench_fidelity
+from hwflow.lab.matrix_scores import matrix_scores
 from hwflow.lab.readings import Bench, take_readings
 from hwflow.lab.simulated import SimulatedBench
 
@@ -39,41 +39,53 @@ def run(context: BenchContext) -> Benched:
         bench_validation_accuracy=fmean(validated) if validated else None,
         bench_fidelity=fmean(fidelities) if fidelities else None,
         worst_bench_fidelity=min(fidelities, default=None),
+        unknown_port_phases=_unknown_port_phases(job) if fidelities else None,
         bench_power_mw=fmean(chip.mesh_power_mw + chip.encoder_power_mw for chip in chips),
         readings=max(chip.readings for chip in chips),
         chips=chips,
     )
 
 
+def _unknown_port_phases(job: TrainingJob) -> int:
+    return sum(len(layer.inputs) + len(layer.outputs) - 1 for layer in job.chip.layers)
+
+
 def _rehearsed(context: BenchContext, job: TrainingJob, number: int) -> BenchedChip:
     log.info("bench: simulated chip %d of %d", number + 1, job.settings.chips)
     limits = job.limits
-    with guarded(SimulatedBench.of_export(job.export, job.pdk, number), limits) as bench:
+    simulated = SimulatedBench.of_export(job.export, job.pdk, number)
+    with guarded(simulated, limits) as bench:
         found = job.calibrated(take_readings(bench, job.plan()), bench)
-        return _tested(context, job, number, found, bench)
+        return _tested(context, job, number, found, bench, simulated)
 
 
 def _tested(
-    context: BenchContext, job: TrainingJob, number: int, found: BroughtUp, bench: Bench
+    context: BenchContext,
+    job: TrainingJob,
+    number: int,
+    found: BroughtUp,
+    bench: Bench,
+    simulated: SimulatedBench | None = None,
 ) -> BenchedChip:
     (folder := context.folder / f"chip-{number}").mkdir()
     job.save(found, folder)
-    accuracy = validation_accuracy = rms_error = fidelity = None
+    accuracy = validation_accuracy = rms_error = fidelity = amplitude_fidelity = None
     if job.chip.has_encoders:
         data, objective = context.dataset, context.setup.objective
         figures = objective.figures(found.outputs(bench, data.test.samples), data.test)
         accuracy, rms_error = figures[objective.score_name], figures.get("rms_error")
-        if not context.driver:
+        if simulated:
             outputs = found.outputs(bench, data.validation.samples)
             validation_accuracy = objective.score(outputs, data.validation)
     else:
-        fidelity = bench_fidelity(job.chip, found.calibration, bench)
+        fidelity, amplitude_fidelity = matrix_scores(found, job.aims, bench, simulated)
     return BenchedChip(
         chip=number,
         accuracy=accuracy,
         validation_accuracy=validation_accuracy,
         rms_error=rms_error,
         fidelity=fidelity,
+        amplitude_fidelity=amplitude_fidelity,
         twin_error=found.twin.held_out_error,
         mesh_power_mw=found.calibration.mesh_power_mw(job.chip),
         encoder_power_mw=found.calibration.encoder_power_mw(job.chip),

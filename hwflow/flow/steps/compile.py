@@ -8,7 +8,7 @@ import numpy as np
 
 from hwflow.chip.built import build
 from hwflow.config.training import Compile
-from hwflow.design.circuit import Heater
+from hwflow.design.circuit import Circuit, Heater
 from hwflow.design.elements import Kind
 from hwflow.design.network import Design
 from hwflow.design.passes import compile_design
@@ -33,7 +33,9 @@ def run(context: CompileContext) -> Compiled:
     is_gated = any((circuit.heater == Heater.UNPOWERED).any() for circuit in design.circuits)
     if settings.fold and is_gated:
         log.info("compile: keeping the Clements grid, as pruned heaters stay on the chip")
-    folds, started = settings.fold and not is_gated, time.monotonic()
+    # Folding could not shrink a matrix's whole grid, which can be set to any other matrix.
+    is_whole = design.keeps_output_phases and all(map(_has_every_split, design.circuits))
+    folds, started = settings.fold and not (is_gated or is_whole), time.monotonic()
     if folds:
         design = compile_design(design)
     passes_time_s = time.monotonic() - started
@@ -43,7 +45,8 @@ def run(context: CompileContext) -> Compiled:
         design = with_trim_heaters(design, settings.trim_heaters, context.setup)
     design = with_pdk_losses(context, design)
     accuracies = untuned_accuracy = None
-    if context.has_data:
+    # An imported matrix is exact until it is pruned.
+    if context.has_data or context.pruned:
         setup = context.setup
         untuned_accuracy = setup.accuracy(setup.network(design), context.dataset.test)
         design = _fine_tune(context, design, settings)
@@ -61,6 +64,10 @@ def run(context: CompileContext) -> Compiled:
         wires=[circuit.wires for circuit in design.circuits],
         columns=[circuit.columns for circuit in design.circuits],
     )
+
+
+def _has_every_split(circuit: Circuit) -> bool:
+    return bool(circuit.driven[circuit.kind == Kind.MZI].all())
 
 
 def _fine_tune(context: CompileContext, design: Design, settings: Compile) -> Design:
