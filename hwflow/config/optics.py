@@ -50,10 +50,18 @@ class Optics(Section):
     """Number of masks."""
     wavelength_um: PositiveFloat = 0.532
     """Wavelength in vacuum."""
+    other_wavelengths_um: tuple[PositiveFloat, ...] = Field(default=(), max_length=31)
+    """Train at these too, on one set of heights and the material's dispersion. Images and fields
+    are given for each wavelength, and a camera or a detector sees their mean."""
+    relief_depth_um: PositiveFloat | None = None
+    """Train heights between zero and this, where otherwise phases wrap at one wave. Unset, with
+    other wavelengths, it is one wave of the longest."""
     pitch_um: PositiveFloat = Field(default=8.0, le=1e5)
     """Side of a pixel."""
     spacing_um: Gap | tuple[Gap, ...] = 3000.0
     """Distance between planes: one value, or one for each gap from the input to the detector."""
+    trained_gaps_um: tuple[Gap, Gap] | None = None
+    """Train each gap too, from `spacing_um`, between this shortest and this longest distance."""
     oversample: Oversample = 1
     """Samples along a pixel's side as training starts. At 1 a pixel is a point; above, a flat
     square. Fine-tuning takes more where the made plates would behave otherwise."""
@@ -71,6 +79,9 @@ class Optics(Section):
     """Phase of a white input pixel, under phase encoding."""
     input_size: Side | None = None
     """Pixels along the longer side of the image on the aperture. By default it fills its tile."""
+    output_size: Side | None = None
+    """Pixels along the longer side of a target image on the last plane. Light beside it is free.
+    By default it is `input_size`, or else the image fills the plane."""
     input_tiles: PositiveInt = 1
     """Copies of the image along each side of the aperture."""
     normalize_contrast: bool = False
@@ -98,6 +109,10 @@ class Optics(Section):
         return (self.size, self.size) if isinstance(self.size, int) else self.size
 
     @property
+    def wavelengths_um(self) -> tuple[float, ...]:
+        return (self.wavelength_um, *self.other_wavelengths_um)
+
+    @property
     def gaps_um(self) -> tuple[float, ...]:
         if isinstance(self.spacing_um, tuple):
             return self.spacing_um
@@ -108,7 +123,20 @@ class Optics(Section):
         rows, columns = self.shape
         # Behind lenses, the input and the camera have grids of their own.
         own_grids = self.convolution is not None
+        shortest_um, longest_um = self.trained_gaps_um or (0, math.inf)
         checks = {
+            "other_wavelengths_um are in micrometres, and must suit the pixels and differ": (
+                all(0.01 <= each <= 10 * self.pitch_um for each in self.other_wavelengths_um)
+                and len(set(self.wavelengths_um)) == len(self.wavelengths_um)
+            ),
+            "trained_gaps_um must be a shorter and a longer distance, with spacing_um between": (
+                shortest_um < longest_um
+                and all(shortest_um <= gap_um <= longest_um for gap_um in self.gaps_um)
+            ),
+            "convolution takes no other_wavelengths_um, relief_depth_um or trained_gaps_um": not (
+                own_grids
+                and (self.other_wavelengths_um or self.relief_depth_um or self.trained_gaps_um)
+            ),
             f"wavelength_um is in micrometres, and {self.wavelength_um:g} does not suit pixels of "
             f"{self.pitch_um:g} µm (green light is 0.532)": (
                 0.01 <= self.wavelength_um <= 10 * self.pitch_um
@@ -134,7 +162,7 @@ class Quantize(Section):
     """The heights that a mask may take, and the fine-tuning that fits the network to them."""
 
     levels: int = Field(default=8, ge=2, le=MAX_LEVELS)
-    """Number of evenly spaced levels over one wave of delay."""
+    """Number of evenly spaced levels over one wave of delay, or over `relief_depth_um`."""
     heights_um: tuple[NonNegativeFloat, ...] | None = Field(
         default=None, min_length=2, max_length=MAX_LEVELS
     )

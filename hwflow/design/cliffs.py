@@ -62,6 +62,17 @@ def neighbouring_levels(
     return nearer, further, np.where(is_high, -span_rad, span_rad)
 
 
+def levels_above_and_below(
+    height_rad: np.ndarray, levels_rad: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `neighbouring_levels`, for heights that do not wrap and levels that rise."""
+    above = np.searchsorted(levels_rad, height_rad).clip(1, len(levels_rad) - 1)
+    low, high = levels_rad[above - 1], levels_rad[above]
+    is_high = height_rad > (low + high) / 2
+    nearer, further = np.where(is_high, high, low), np.where(is_high, low, high)
+    return nearer, further, further - nearer
+
+
 def _neighbours(plane: np.ndarray) -> np.ndarray:
     """The values of adjacent pixels, as (2, pairs). A lone pixel is its own neighbour."""
     if plane.size == 1:

@@ -67,7 +67,7 @@ def _front_end(held: Electronics | Design) -> tuple[Any, ...]:
     return (
         features and (features.fft_side, features.offset.shape, features.inputs),
         stack and (stack.optics, stack.plate, stack.readout, stack.weight.shape, stack.bias.shape),
-        stack and np.asarray(stack.detectors).tolist(),
+        stack and (np.asarray(stack.detectors).tolist(), stack.other_plates, stack.window),
     )
 
 

@@ -5,6 +5,7 @@ Every plane is indexed (row, column) as seen from the detector, looking back at 
 
 import math
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,14 @@ import numpy as np
 from hwflow.config.optics import MAX_SIDE, Optics
 from hwflow.config.process import Process
 from hwflow.config.schema import validate
-from hwflow.design.cliffs import best_offset_rad, cliff_share, neighbouring_levels
+from hwflow.design.cliffs import (
+    best_offset_rad,
+    cliff_share,
+    levels_above_and_below,
+    neighbouring_levels,
+)
 from hwflow.design.fourier import FourierLayout, Kernels, with_lenses_fitted
-from hwflow.design.plate import Plate
+from hwflow.design.plate import Plate, relief_depth_um
 from hwflow.errors import InputError
 
 MAX_READOUT_WEIGHTS = 200_000_000
@@ -29,6 +35,9 @@ FORMULAS = {
     "detectors": "p = power on each detector; scores = weight * p / mean(p)",
     "differential": "p, q = power on the even and odd detectors; "
     "scores = weight * (p - q) / (p + q)",
+    "image": "the input's intensity is its grey value; output = the share of its light on each "
+    "pixel of the central window, at each wavelength",
+    "field": "output = the complex field on the central window's pixels, at each wavelength",
 }
 CONVOLUTION_FORMULA = (
     "r = for each kernel's region in turn, P @ response(its pixels) @ P.T, row by row, where row c "
@@ -62,6 +71,10 @@ class FreeSpace:
     """Whether that model gives the reliefs their thickness."""
     kernels: Kernels | None = None
     """Of convolutional optics, until a mask is made of them. Till then `phase_rad` is blank."""
+    other_plates: tuple[Plate, ...] = ()
+    """The same plates at each of `optics.other_wavelengths_um`."""
+    window: tuple[int, int] | None = None
+    """The rows and columns of the image or field that is the stack's result, if one is."""
 
     @property
     def outputs(self) -> int:
@@ -83,9 +96,15 @@ class FreeSpace:
         return np.zeros((1, 1, 1)) if self.offset_rad is None else self.offset_rad[:, None, None]
 
     @property
+    def depth_rad(self) -> float | None:
+        """The greatest delay of a stack that is trained on heights. None where phases wrap."""
+        depth_um = self.optics.relief_depth_um
+        return depth_um and float(self.plate.phase_rad(np.array(depth_um)))
+
+    @property
     def heights_rad(self) -> np.ndarray:
         """The delay of the material above each relief's lowest level."""
-        if self.levels_rad is None:
+        if self.levels_rad is None and not self.depth_rad:
             return (self.phase_rad + self.plate_offsets_rad) % math.tau
         return self.phase_rad
 
@@ -101,6 +120,8 @@ class FreeSpace:
 
     def with_fewest_cliffs(self, levels_rad: np.ndarray | None = None) -> "FreeSpace":
         """The same continuous phases with each plate's best offset, for these levels if any."""
+        if self.depth_rad:
+            return self
         offsets_rad = [
             best_offset_rad(phase_rad, levels_rad, self.kept is not None and not self.kept[n].all())
             for n, phase_rad in enumerate(self.phase_rad)
@@ -120,8 +141,43 @@ class FreeSpace:
 
     def rounded(self, levels_rad: np.ndarray) -> "FreeSpace":
         """The same stack with each pixel at the nearest of `levels_rad`."""
-        phase_rad = neighbouring_levels(self.phase_rad + self.plate_offsets_rad, levels_rad)[0]
+        phase_rad = self.levels_around(self.phase_rad + self.plate_offsets_rad, levels_rad)[0]
         return replace(self, phase_rad=phase_rad, levels_rad=levels_rad, offset_rad=None)
+
+    def levels_around(
+        self, phase_rad: np.ndarray, levels_rad: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The nearer and the further level of each phase, and the signed step between them."""
+        find = levels_above_and_below if self.depth_rad else neighbouring_levels
+        return find(phase_rad, levels_rad)
+
+    def made_by(self, process: Process) -> "FreeSpace":
+        """The same delays at the first wavelength, on the plates of `process`."""
+        plate, *others = (Plate.made_by(process, each) for each in self.optics.wavelengths_um)
+        optics, ratio = self.optics, plate.wave_height_um / self.plate.wave_height_um
+        if optics.relief_depth_um:
+            optics = optics.model_copy(update={"relief_depth_um": ratio * optics.relief_depth_um})
+        return replace(self, optics=optics, plate=plate, other_plates=tuple(others))
+
+    def at_wavelength(self, wavelength_um: float, process: Process) -> "FreeSpace":
+        """The same reliefs in the same places, lit at this one wavelength in vacuum."""
+        return self._lit_as(Plate.made_by(process, wavelength_um))
+
+    @property
+    def by_wavelength(self) -> list["FreeSpace"]:
+        """The stack itself, then its reliefs as each of the other wavelengths sees them."""
+        return [self, *map(self._lit_as, self.other_plates)]
+
+    def _lit_as(self, plate: Plate) -> "FreeSpace":
+        changes: dict[str, Any] = {"wavelength_um": plate.wavelength_um, "other_wavelengths_um": ()}
+        if not self.optics.convolution:
+            # A mask's plane lies half a wave up its relief, which itself must not move.
+            rise_um = plate.plane_height_um - self.plate.plane_height_um
+            first_um, *between_um, last_um = self.optics.gaps_um
+            changes["spacing_um"] = (first_um + rise_um, *between_um, last_um - rise_um)
+        optics = self.optics.model_copy(update=changes)
+        lit = replace(self, optics=optics, plate=plate, other_plates=(), kept=None)
+        return lit.with_heights(self.heights_um)
 
     def with_heights(self, heights_um: np.ndarray) -> "FreeSpace":
         """The same stack with masks of exactly these heights, none of them wrapped."""
@@ -138,6 +194,8 @@ class FreeSpace:
             "detectors": None if self.detectors is None else self.detectors.tolist(),
             "weight": self.weight.tolist(),
             "bias": self.bias.tolist(),
+            **({"other_plates": list(map(asdict, self.other_plates))} if self.other_plates else {}),
+            **({"window": self.window} if self.window else {}),
         }
 
     @classmethod
@@ -152,6 +210,8 @@ class FreeSpace:
             np.array(electronics["weight"], float),
             np.array(electronics["bias"], float),
             None if detectors is None else np.array(detectors, int),
+            other_plates=tuple(Plate(**each) for each in electronics.get("other_plates", ())),
+            window=(window[0], window[1]) if (window := electronics.get("window")) else None,
         ).with_heights(heights_um)
 
 
@@ -171,14 +231,20 @@ def initial_free_space(
     phase_rad = rng.normal(0, optics.initial_phase_rad, (optics.layers, *optics.shape))
     if optics.initial_lenslets:
         phase_rad[0] += _lenslets(optics, plate, optics.initial_lenslets)
-    stack = (optics, plate, phase_rad)
+    if depth_um := relief_depth_um(optics, process):
+        optics = optics.model_copy(update={"relief_depth_um": depth_um})
+        # Halfway up, a height can go either way.
+        depth_rad = plate.phase_rad(np.array(depth_um))
+        phase_rad = (depth_rad / 2 + (phase_rad + math.pi) % math.tau - math.pi).clip(0, depth_rad)
+    others = tuple(Plate.made_by(process, each) for each in optics.other_wavelengths_um)
+    stack = partial(FreeSpace, optics, plate, phase_rad, other_plates=others)
     pixels = math.prod(optics.shape) // optics.binning**2
     if optics.convolution:
         pixels = FourierLayout(optics).readings
     if classes is None:
         if optics.readout != "hybrid":
             raise InputError("A cascade reads a camera: remove model.optics.readout.")
-        return FreeSpace(*stack, "pooled", np.ones(pixels), np.zeros(pixels))
+        return stack("pooled", np.ones(pixels), np.zeros(pixels))
     if optics.readout == "hybrid":
         if classes * pixels > MAX_READOUT_WEIGHTS:
             raise InputError(
@@ -186,10 +252,10 @@ def initial_free_space(
                 "Raise model.optics.binning."
             )
         weight = rng.normal(0, 0.1 / math.sqrt(pixels), (classes, pixels))
-        return FreeSpace(*stack, "hybrid", weight, np.zeros(classes))
+        return stack("hybrid", weight, np.zeros(classes))
     per_class, gain = (2, 10.0) if optics.readout == "differential" else (1, 2.0)
     detectors = _place_detectors(optics, per_class * classes)
-    return FreeSpace(*stack, optics.readout, np.array([gain]), np.zeros(0), detectors)
+    return stack(optics.readout, np.array([gain]), np.zeros(0), detectors)
 
 
 def imported_free_space(phase_rad: np.ndarray, optics: Optics, process: Process) -> FreeSpace:
@@ -206,6 +272,11 @@ def imported_free_space(phase_rad: np.ndarray, optics: Optics, process: Process)
     optics = validate(Optics, optics.model_dump() | changes, "model.optics with these masks")
     blank = initial_free_space(optics, process, optics.shape, None, np.random.default_rng(0))
     as_given = replace(blank, phase_rad=phase_rad)
+    if blank.depth_rad and not 0 <= phase_rad.min() <= phase_rad.max() <= blank.depth_rad:
+        raise InputError(
+            f"Reliefs of model.optics.relief_depth_um delay by 0 to {blank.depth_rad:.4g} rad, and "
+            f"these masks by {phase_rad.min():.4g} to {phase_rad.max():.4g}."
+        )
     # Their maker may have chosen where they wrap, so only a clear gain overrules that.
     shifted = as_given.with_fewest_cliffs()
     return shifted if shifted.cliff_share < as_given.cliff_share / 2 else as_given

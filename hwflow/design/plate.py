@@ -86,10 +86,12 @@ class Plate:
     def phase_rad(self, height_um: np.ndarray) -> np.ndarray:
         return height_um * (2 * np.pi / self.wave_height_um)
 
-    def levels_rad(self, quantize: Quantize) -> np.ndarray:
-        """The delays that a quantised pixel may take, rising from zero."""
+    def levels_rad(self, quantize: Quantize, depth_um: float | None = None) -> np.ndarray:
+        """The delays that a quantised pixel may take, rising from zero, to `depth_um` if given."""
         if quantize.heights_um:
             return self.phase_rad(np.array(quantize.heights_um))
+        if depth_um:
+            return self.phase_rad(np.linspace(0, depth_um, quantize.levels))
         return 2 * np.pi * np.arange(quantize.levels) / quantize.levels
 
     def gaps(self, gaps_um: tuple[float, ...]) -> list[Slabs]:
@@ -101,6 +103,15 @@ class Plate:
             for gap_um in gaps_um[:-1]
         ]
         return [*before_masks, ((gaps_um[-1], self.ambient_index),)]
+
+
+def relief_depth_um(optics: Optics, process: Process) -> float | None:
+    """The height up to which the reliefs are trained, or None where their phases wrap.
+
+    A whole wave at one wavelength is no whole wave at another, so with several nothing can wrap.
+    """
+    waves_um = [Plate.made_by(process, each).wave_height_um for each in optics.wavelengths_um]
+    return optics.relief_depth_um or (max(waves_um) if len(waves_um) > 1 else None)
 
 
 def _transmission(process: Process, wavelength_um: float) -> float:
@@ -135,10 +146,11 @@ def _modulator_problems(optics: Optics, device: Modulator) -> list[str]:
 def check_makeable(optics: Optics, quantize: Quantize | None, process: Process) -> None:
     """Refuse a design that its process cannot make, naming everything that must change."""
     plate = Plate.made_by(process, optics.wavelength_um)
-    relief_um = plate.wave_height_um
+    depth_um = relief_depth_um(optics, process)
+    relief_um = depth_um or plate.wave_height_um
     problems = _modulator_problems(optics, process.modulator) if process.modulator else []
     if quantize:
-        relief_um = float(plate.height_um(plate.levels_rad(quantize))[-1])
+        relief_um = float(plate.height_um(plate.levels_rad(quantize, depth_um))[-1])
         if quantize.count > (process.max_levels or np.inf):
             problems.append(f"Lower quantize.levels from {quantize.count} to {process.max_levels}.")
     narrowest_um = relief_um / (process.max_aspect_ratio or np.inf)
@@ -156,6 +168,11 @@ def check_makeable(optics: Optics, quantize: Quantize | None, process: Process) 
         )
     relief_um = 0 if plate.thin else max(relief_um, plate.wave_height_um)
     needs_um = [plate.substrate_um + relief_um] * optics.layers + [relief_um]
+    if optics.trained_gaps_um and optics.trained_gaps_um[0] < needs_um[0]:
+        problems.append(
+            f"Raise the shortest of model.optics.trained_gaps_um: a relief and its substrate take "
+            f"{needs_um[0]:.4g} µm."
+        )
     for number, (gap_um, need_um) in enumerate(zip(optics.gaps_um, needs_um, strict=True), 1):
         if gap_um < need_um:
             problems.append(

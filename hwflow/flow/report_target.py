@@ -106,7 +106,7 @@ def _numbers(sources: Sources, exhibits: Exhibits, whose: str) -> Part:
 def _light(sources: Sources, exhibits: Exhibits, whose: str) -> Part:
     inputs, wanted, given = (exhibits[name] for name in ("inputs", "wanted", "given"))
     if stack := sources.context.design.free_space:
-        figure = targets.planes(inputs, wanted, given, [stack.optics.wavelength_um])
+        figure = targets.planes(inputs, wanted, given, stack.optics.wavelengths_um)
     else:
         figure = targets.ports(wanted, given)
     caption = f"The light that is wanted, and that of {whose}, each up to its own peak."

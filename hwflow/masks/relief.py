@@ -18,11 +18,15 @@ class Relief:
     levels_um: np.ndarray | None
     pitch_um: float
     plate: Plate
+    depth_um: float | None = None
+    """Of a relief with no levels. Unset, it is one wave deep."""
 
     @property
     def top_um(self) -> float:
         """The height of the untouched surface, from which depths are measured."""
-        return self.plate.wave_height_um if self.levels_um is None else float(self.levels_um[-1])
+        if self.levels_um is None:
+            return self.depth_um or self.plate.wave_height_um
+        return float(self.levels_um[-1])
 
     @property
     def tolerance_um(self) -> float:
@@ -59,9 +63,9 @@ def note(**values: object) -> str:
 
 
 def reliefs(free_space: FreeSpace) -> list[Relief]:
-    plate, levels_rad = free_space.plate, free_space.levels_rad
+    optics, plate, levels_rad = free_space.optics, free_space.plate, free_space.levels_rad
     levels_um = None if levels_rad is None else plate.height_um(levels_rad)
     return [
-        Relief(number, heights_um, levels_um, free_space.optics.pitch_um, plate)
+        Relief(number, heights_um, levels_um, optics.pitch_um, plate, optics.relief_depth_um)
         for number, heights_um in enumerate(free_space.heights_um, 1)
     ]

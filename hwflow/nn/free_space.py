@@ -3,19 +3,29 @@
 import math
 from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hwflow.design.cliffs import neighbouring_levels
 from hwflow.design.free_space import FreeSpace
 from hwflow.nn.diffraction import phasor
 from hwflow.nn.light import camera_in_training
 from hwflow.nn.mounting import draw_fault, with_tilt_and_ghosts
 from hwflow.nn.optical_path import AnyExposure, exposure_through
+from hwflow.nn.passage import Passage
 from hwflow.nn.phases import Phases
+from hwflow.nn.trained_gaps import TrainedGaps
 from hwflow.nn.transducers import DARK, Readout, grey_values, illuminate, launched_power
+
+
+class Beam(NamedTuple):
+    """The way of one wavelength, with the screens and offsets that `Passage.transmit` takes."""
+
+    exposure: AnyExposure
+    screens: Tensor
+    offsets_um: Tensor | None
 
 
 class FreeSpaceNet(nn.Module):
@@ -37,6 +47,8 @@ class FreeSpaceNet(nn.Module):
             Phases(phase_rad, "pixel", None if kept is None else kept[layer])
             for layer, phase_rad in enumerate(free_space.phase_rad)
         ]
+        for layer in self.layers:
+            layer.top_rad = free_space.depth_rad
         self.phases = nn.ModuleList(self.layers).requires_grad_(is_continuous)
         offset_rad = torch.tensor(free_space.plate_offsets_rad).float()
         self.register_buffer("offset_rad", offset_rad, persistent=False)
@@ -44,8 +56,13 @@ class FreeSpaceNet(nn.Module):
         models = [(self.optics.oversample, free_space.trains_in_slices)]
         if free_space.relief_oversample:
             models.append((free_space.relief_oversample, True))
-        self._exposures = [exposure_through(free_space, self.readout, *model) for model in models]
-        self.passages = nn.ModuleList(exposure.passage for exposure in self._exposures)
+        self._lit = free_space.by_wavelength
+        self._exposures = [
+            [exposure_through(stack, self.readout, *model) for stack in self._lit]
+            for model in models
+        ]
+        self.passages = nn.ModuleList(each.passage for model in self._exposures for each in model)
+        self.gaps = self._trained_gaps()
         self._camera_in_training = cache(partial(camera_in_training, free_space))
         self.penalty: Tensor | None = None
         self.rounding: np.ndarray | None = None
@@ -82,12 +99,15 @@ class FreeSpaceNet(nn.Module):
         return self._share(self._power(grey), grey)
 
     def transmit(self, field: Tensor, fault: Tensor | None = None) -> Tensor:
-        """Carry an input field to the detector plane."""
-        return self._exposure.passage.transmit(field, *self._plates(fault))
+        """Carry an input field to the detector plane, at the first wavelength."""
+        exposure, screens, offsets_um = self._beams(fault)[0]
+        return exposure.passage.transmit(field, screens, offsets_um)
 
     def design(self) -> FreeSpace:
         weight, bias = self.readout.arrays()
         design = replace(self.source, weight=weight, bias=bias)
+        if self.gaps:
+            design = replace(design, optics=self.gaps.optics())
         if design.levels_rad is not None:
             return design
         kept = np.array([layer.mask.numpy(force=True) for layer in self.layers])
@@ -97,46 +117,75 @@ class FreeSpaceNet(nn.Module):
 
     @property
     def _exposure(self) -> AnyExposure:
-        return self._exposures[0 if self.training else -1]
+        return self._exposures[0 if self.training else -1][0]
+
+    def _trained_gaps(self) -> TrainedGaps | None:
+        """Gaps are trained with the first, thin model. They then stay for all fine-tuning."""
+        stack = self.source
+        is_first = not (stack.relief_oversample or stack.trains_in_slices)
+        if not (self.optics.trained_gaps_um and is_first and stack.levels_rad is None):
+            return None
+        gaps = TrainedGaps(self.optics)
+        for passage in self.passages:
+            assert isinstance(passage, Passage)
+            passage.extra_um = gaps.forward
+        return gaps
 
     def _power(self, grey: Tensor, fault: Tensor | None = None) -> Tensor:
-        screens, offsets_um = self._plates(fault)
-        if not self.training or screens.requires_grad:
-            return self._exposure.power(grey, screens, offsets_um)
-        if grey.is_cpu and offsets_um is None:
-            return self._exposure.power(grey, screens, expected_images=math.inf)
-        # Drawn errors never repeat, and a GPU's recorded step cannot ask whether plates changed.
-        return self._exposure.propagated(grey, screens, offsets_um)
+        """The mean over the wavelengths, which do not interfere."""
+        first, *others = (self._power_of(beam, grey) for beam in self._beams(fault))
+        return sum(others, first) / (1 + len(others)) if others else first
 
-    def _plates(self, fault: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        """The screens and the offsets in µm that `Passage.transmit` takes, errors included."""
+    def _power_of(self, beam: Beam, grey: Tensor) -> Tensor:
+        exposure, screens, offsets_um = beam
+        if not self.training or screens.requires_grad:
+            return exposure.power(grey, screens, offsets_um)
+        if grey.is_cpu and offsets_um is None:
+            return exposure.power(grey, screens, expected_images=math.inf)
+        # Drawn errors never repeat, and a GPU's recorded step cannot ask whether plates changed.
+        return exposure.propagated(grey, screens, offsets_um)
+
+    def _beams(self, fault: Tensor | None) -> list[Beam]:
+        """One for each wavelength, all with the same errors."""
         if self.training and self.draws_errors:
             fault = draw_fault(self.optics.layers, self.optics.errors)
+        exposures = self._exposures[0 if self.training else -1]
+        return [self._beam(*lit, fault) for lit in zip(exposures, self._lit, strict=True)]
+
+    def _beam(self, exposure: AnyExposure, lit: FreeSpace, fault: Tensor | None) -> Beam:
+        # To another wavelength, the same heights are as a relief of another depth.
+        dispersion = self.source.plate.wave_height_um / lit.plate.wave_height_um
         if fault is None:
-            return self._screens(1.0), None
+            return Beam(exposure, self._screens(exposure, dispersion), None)
         fault = fault.to(self.offset_rad.device)
-        depth = 1 + fault[:, 3, None, None]
-        heights_rad = depth * (self._phase_rad().detach() % math.tau)
-        screens = with_tilt_and_ghosts(self._screens(depth), heights_rad, fault, self.source)
-        return screens, fault[:, :3]
+        error = 1 + fault[:, 3, None, None]
+        heights_rad = dispersion * error * self._heights_rad().detach()
+        screens = self._screens(exposure, dispersion, error)
+        return Beam(exposure, with_tilt_and_ghosts(screens, heights_rad, fault, lit), fault[:, :3])
 
     def _phase_rad(self) -> Tensor:
         return torch.stack([layer() for layer in self.layers]) + self.offset_rad
 
-    def _screens(self, depth: Tensor | float) -> Tensor:
-        """Each slice's transmission, with every relief `depth` times as deep as it should be."""
-        passage, phase_rad = self._exposure.passage, self._phase_rad()
-        if self.source.levels_rad is not None:
-            return passage.screens(depth * phase_rad)
-        if self.rounding is None:
-            return passage.screens(depth * (phase_rad % math.tau))
-        levels = neighbouring_levels(phase_rad.numpy(force=True).astype(float), self.rounding)
+    def _heights_rad(self) -> Tensor:
+        wraps = self.source.levels_rad is None and not self.source.depth_rad
+        return self._phase_rad() % math.tau if wraps else self._phase_rad()
+
+    def _screens(
+        self, exposure: AnyExposure, dispersion: float, error: Tensor | float = 1.0
+    ) -> Tensor:
+        """Each slice's transmission, with every relief `error` times as deep as it should be."""
+        passage, depth = exposure.passage, dispersion * error
+        if self.source.levels_rad is not None or self.rounding is None:
+            return passage.screens(depth * self._heights_rad())
+        phase_rad = self._phase_rad()
+        levels = self.source.levels_around(phase_rad.numpy(force=True).astype(float), self.rounding)
         nearer, further, angle = map(phase_rad.new_tensor, levels)
         # The gradient follows the chord to the next level. The circle's tangent would not do: at
         # two levels it is at right angles to the only change that a pixel can make.
         chord = (phasor(depth * (further - nearer)) - 1) / angle
         change = (chord * (phase_rad - phase_rad.detach()))[:, None]
-        return passage.screens(depth * nearer) * (1 + change * passage.is_surface(nearer))
+        is_surface = passage.is_surface(dispersion * nearer)
+        return passage.screens(depth * nearer) * (1 + change * is_surface)
 
     def _share(self, power: Tensor, grey: Tensor) -> Tensor:
         launched = launched_power(grey, self.optics)

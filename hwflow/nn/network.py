@@ -14,9 +14,9 @@ from hwflow.design.response import DeviceResponse
 from hwflow.nn.activation import passed_on
 from hwflow.nn.encoder import EncoderNet
 from hwflow.nn.features import encode
-from hwflow.nn.free_space import FreeSpaceNet
 from hwflow.nn.mesh.interferometer import Interferometer
 from hwflow.nn.trainable import AS_DESIGNED, SAMPLES_AT_ONCE, HardwareErrors, LayerErrors, Trainable
+from hwflow.nn.window import stack_model
 
 # How many mask pixels, over all samples and layers, are held in memory at once.
 _PIXELS_AT_ONCE = 40_000_000
@@ -102,7 +102,7 @@ class Network(Trainable):
     def __init__(self, design: Design) -> None:
         super().__init__()
         self.source = design
-        self.free_space = FreeSpaceNet(design.free_space) if design.free_space else None
+        self.free_space = stack_model(design.free_space) if design.free_space else None
         self.stages = [
             Stage(layer, design.response, activation)
             for layer, activation in zip(design.layers, design.activations, strict=True)
@@ -130,6 +130,7 @@ class Network(Trainable):
             return SAMPLES_AT_ONCE
         optics = self.free_space.optics
         pixels = math.prod(optics.shape) * optics.oversample**2 * (optics.layers + 8)
+        pixels *= len(optics.wavelengths_um)
         return max(1, min(SAMPLES_AT_ONCE, _PIXELS_AT_ONCE // pixels))
 
     @property
@@ -143,7 +144,8 @@ class Network(Trainable):
     @property
     def stays_on_device(self) -> bool:
         is_rounded = self.free_space and self.free_space.rounding is not None
-        return not (self.draws_errors or is_rounded)
+        has_trained_gaps = self.free_space and self.free_space.gaps is not None
+        return not (self.draws_errors or is_rounded or has_trained_gaps)
 
     def is_sound(self) -> bool:
         """A gain can also run away to zero, where the loss stays finite and nothing is learnt."""

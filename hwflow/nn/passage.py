@@ -5,6 +5,7 @@ polarisation, so it grows rough as pixels shrink towards a wavelength.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -31,6 +32,8 @@ class Passage(nn.Module):
         thin = self.plate.gaps(self.optics.gaps_um)
         self.gaps = Gaps(self.optics, thin if self.slices == 1 else self._sliced_gaps())
         self.crossings = 1 + self.optics.layers * self.slices
+        self.extra_um: Callable[[], Tensor] | None = None
+        """While the gaps of thin plates are trained, how much longer each has become."""
 
     def screens(self, heights_rad: Tensor) -> Tensor:
         """The transmission of each slice, as (layer, slice, row, column), of reliefs this high."""
@@ -48,13 +51,18 @@ class Passage(nn.Module):
 
     def transmit(self, field: Tensor, screens: Tensor, offsets_um: Tensor | None = None) -> Tensor:
         """Carry a sampled field to the detector, past plates moved by (layer, xyz) `offsets_um`."""
-        spectra = self.gaps() if offsets_um is None else self._displaced(offsets_um)
+        spectra = self._spectra() if offsets_um is None else self._displaced(offsets_um)
         masks = subdivide(screens.flatten(0, 1), self.optics.oversample).unbind()
         return through_masks(field, spectra, masks, in_line=offsets_um is None)
 
     @property
     def _slice_rad(self) -> float:
         return math.tau * self.top_um / self.plate.wave_height_um / self.slices
+
+    def _spectra(self) -> list[Tensor]:
+        if self.extra_um is None:
+            return self.gaps()
+        return self.gaps.lengthened(self.extra_um(), self.plate.ambient_index)
 
     def _numbers(self, like: Tensor) -> Tensor:
         return torch.arange(self.slices, device=like.device)[:, None, None]
@@ -64,7 +72,7 @@ class Passage(nn.Module):
 
         Every plane keeps its own grid, so a shift by part of a pixel blurs no mask.
         """
-        spectra, step_um = self.gaps(), self.optics.pitch_um / self.optics.oversample
+        spectra, step_um = self._spectra(), self.optics.pitch_um / self.optics.oversample
         down, across = (
             torch.fft.fftfreq(length, step_um, device=offsets_um.device)
             for length in spectra[0].shape
@@ -114,4 +122,5 @@ def slices_needed(free_space: FreeSpace) -> int:
 
 
 def _top_um(free_space: FreeSpace) -> float:
-    return float(max(free_space.heights_um.max(), free_space.plate.wave_height_um))
+    deepest_um = free_space.optics.relief_depth_um or free_space.plate.wave_height_um
+    return float(max(free_space.heights_um.max(), deepest_um))

@@ -23,6 +23,8 @@ class Phases(nn.Module):
         self.role = role
         self.stops_at_zero = self.is_heated
         """A heater only adds phase, so −0.01 rad costs nearly 2π: training does not go there."""
+        self.top_rad: float | None = None
+        """With one, they stand for heights from zero to this, and do not wrap."""
         self.value = nn.Parameter(torch.tensor(phase_rad, dtype=torch.float32))
         kept = np.ones(phase_rad.shape, bool) if mask is None else mask
         self.register_buffer("mask", torch.tensor(kept))
@@ -37,7 +39,11 @@ class Phases(nn.Module):
     @torch.no_grad()
     def magnitude(self) -> Tensor:
         """How far each phase is from zero: a heater's drive, or the short way round the circle."""
-        return self() if self.is_heated else ((self() + math.pi) % math.tau - math.pi).abs()
+        return (
+            self()
+            if self.is_heated or self.top_rad
+            else ((self() + math.pi) % math.tau - math.pi).abs()
+        )
 
     @torch.no_grad()
     def prune(self, cut: Tensor) -> None:
@@ -47,8 +53,8 @@ class Phases(nn.Module):
     @torch.no_grad()
     def project(self) -> None:
         """Return, after an update, to what the hardware can do."""
-        if self.stops_at_zero:
-            self.value.clamp_(min=0)
+        if self.stops_at_zero or self.top_rad:
+            self.value.clamp_(min=0, max=self.top_rad)
         if self.is_heated:
             self.value.sub_((self.value / math.tau).floor_(), alpha=math.tau)
         self.value.mul_(self.mask)

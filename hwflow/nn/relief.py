@@ -19,12 +19,20 @@ class ReliefNet(nn.Module):
         self.readout, self.images = Readout(free_space), images
         self.exposure = exposure_through(free_space, self.readout, oversample, is_sliced=True)
         self.passage = self.exposure.passage
+        self._others = [ReliefNet(lit, oversample, images) for lit in free_space.by_wavelength[1:]]
+        self.others = nn.ModuleList(self._others)
 
     @torch.no_grad()
     def forward(self, images: Tensor) -> Tensor:
+        return self.readout(self.power(images))
+
+    @torch.no_grad()
+    def power(self, images: Tensor) -> Tensor:
+        """The light as `readout` takes it: the mean over the stack's wavelengths."""
         grey = grey_values(images, self.passage.optics)
         screens = self.passage.screens(self.heights_rad)
-        return self.readout(self.exposure.power(grey, screens, expected_images=self.images))
+        own = self.exposure.power(grey, screens, expected_images=self.images)
+        return sum((other.power(images) for other in self._others), own) / (1 + len(self._others))
 
     def transmit(self, field: Tensor) -> Tensor:
         """Carry an oversampled input field to the detector plane."""

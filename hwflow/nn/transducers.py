@@ -37,8 +37,8 @@ def illuminate(grey: Tensor, optics: Optics) -> Tensor:
         zoom = optics.input_size / max(image_shape)
     field = _encoded(_resized(grey, zoom), optics)
     if tiles > 1:
-        field = _centre(field, *tile).repeat(1, tiles, tiles)
-    return subdivide(_centre(field, *optics.shape), optics.oversample).to(torch.complex64)
+        field = centred(field, *tile).repeat(1, tiles, tiles)
+    return subdivide(centred(field, *optics.shape), optics.oversample).to(torch.complex64)
 
 
 def launched_power(grey: Tensor, optics: Optics) -> Tensor:
@@ -61,10 +61,11 @@ def _on_grey_border(grey: Tensor, optics: Optics) -> Tensor:
     assert optics.input_size
     shown = _resized(grey, optics.input_size / max(grey.shape[-2:]))
     mean, side = shown.mean((-2, -1), keepdim=True), FourierLayout(optics).lit_px
-    return _centre(shown - mean, side, side) + mean
+    return centred(shown - mean, side, side) + mean
 
 
-def _centre(field: Tensor, rows: int, columns: int) -> Tensor:
+def centred(field: Tensor, rows: int, columns: int) -> Tensor:
+    """In the middle of a dark plane of this size."""
     tall, wide = rows - field.shape[-2], columns - field.shape[-1]
     return functional.pad(field, (wide // 2, wide - wide // 2, tall // 2, tall - tall // 2))
 

@@ -14,6 +14,7 @@ from hwflow.design.encoder import Encoder
 from hwflow.design.free_space import initial_free_space
 from hwflow.design.network import Design, Detectors, MeshLayer
 from hwflow.design.topologies import layer_circuit
+from hwflow.design.window import check_window, with_window
 from hwflow.errors import InputError
 from hwflow.nn.features import fit_features
 from hwflow.training.objective import objective_of
@@ -26,6 +27,10 @@ def initial_design(model: Model, process: Process, dataset: Dataset, seed: int) 
     rng = np.random.default_rng(seed)
     design = Design(dataset.classes, dataset.train.samples.shape[1:], target=dataset.target)
     readout = objective_of(dataset).readout(model)
+    if model.has_masks and readout:
+        check_window(model.optics, readout, design.input_shape, dataset.target.shape)
+        stack = initial_free_space(model.optics, process, design.input_shape, None, rng)
+        return replace(design, free_space=with_window(stack, readout, dataset.target.shape))
     if model.has_masks:
         classes = None if model.has_mesh else len(dataset.classes)
         stack = initial_free_space(model.optics, process, design.input_shape, classes, rng)

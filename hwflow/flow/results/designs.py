@@ -92,6 +92,7 @@ class Trained(SamplesUsed, DesignResult):
     zero_phase_share: float
     thin_model_test_accuracy: float | None = None
     relief_epochs: int | None = None
+    trained_gaps_um: list[float] | None = None
     cliff_share: float | None = None
     detector_efficiency: float | None = None
     teacher_test_accuracy: float | None = None

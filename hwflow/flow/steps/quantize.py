@@ -7,7 +7,7 @@ import numpy as np
 from hwflow.config.optics import Optics, Quantize
 from hwflow.config.schema import validate
 from hwflow.design.free_space import FreeSpace
-from hwflow.design.plate import Plate, check_makeable
+from hwflow.design.plate import check_makeable
 from hwflow.errors import InputError
 from hwflow.flow.declarations import QuantizeContext
 from hwflow.flow.results import Accuracies, Quantized
@@ -24,7 +24,7 @@ def run(context: QuantizeContext) -> Quantized:
     if before.free_space is None:
         raise InputError("This design has no phase masks to quantize.")
     stack = _refitted(before.free_space, settings, context)
-    levels_rad = stack.plate.levels_rad(settings)
+    levels_rad = stack.plate.levels_rad(settings, stack.optics.relief_depth_um)
     # Imported masks that kept their maker's offset keep it here too.
     if context.has_data or stack.offset_rad is not None:
         stack = stack.with_fewest_cliffs(levels_rad)
@@ -61,7 +61,7 @@ def run(context: QuantizeContext) -> Quantized:
 def _refitted(stack: FreeSpace, settings: Quantize, context: QuantizeContext) -> FreeSpace:
     """The stack on the plates of the flow's process, which may not be the one it trained for."""
     oversample = {"oversample": settings.oversample or stack.optics.oversample}
+    stack = stack.made_by(context.process)
     optics = validate(Optics, stack.optics.model_dump() | oversample, "quantize.oversample")
     check_makeable(optics, settings, context.process)
-    plate = Plate.made_by(context.process, optics.wavelength_um)
-    return replace(stack, optics=optics, plate=plate).as_made()
+    return replace(stack, optics=optics).as_made()

@@ -59,10 +59,16 @@ def run(context: TrainContext) -> Trained:
         skipped_files=list(dataset.skipped),
         thin_model_test_accuracy=thin_accuracy,
         relief_epochs=relief_epochs,
+        trained_gaps_um=_trained_gaps_um(design),
         cliff_share=design.free_space.cliff_share if design.free_space else None,
         detector_efficiency=detector_efficiency(design, setup),
         teacher_test_accuracy=_teachers_accuracy(context),
     )
+
+
+def _trained_gaps_um(design: Design) -> list[float] | None:
+    stack = design.free_space
+    return list(stack.optics.gaps_um) if stack and stack.optics.trained_gaps_um else None
 
 
 def _teachers_accuracy(context: TrainContext) -> float | None:

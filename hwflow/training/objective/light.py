@@ -50,7 +50,7 @@ class LightObjective(Objective):
         return [{"light": light} for light in lights]
 
     def _check_wavelengths(self, model: Model) -> None:
-        given, lit = self.dataset.target.wavelengths, 1
+        given, lit = self.dataset.target.wavelengths, len(model.optics.wavelengths_um)
         if given not in (1, lit):
             raise InputError(
                 f"Each sample has targets for {given} wavelengths, and the masks are lit at {lit}. "
