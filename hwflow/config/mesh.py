@@ -36,4 +36,5 @@ class Mesh(Section):
     with 2N − 1 heaters for N inputs. `phase` makes e^{i(a·x + b)} from each value x, with N
     heaters. `none` gives each input a port, and needs a source that holds their phases."""
     initial_phase_rad: NonNegativeFloat = 0.1
-    """Phases start evenly spread from zero to this. Pruning needs them near zero."""
+    """Phases start evenly spread from zero to this. Pruning needs them near zero. A butterfly's
+    MZIs start this far above an even split."""

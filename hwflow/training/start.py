@@ -10,6 +10,7 @@ from hwflow.config.mesh import MAX_PORTS, Mesh
 from hwflow.config.process import Process
 from hwflow.data import Dataset
 from hwflow.design.activation import SOFTPLUS, Activation
+from hwflow.design.elements import Kind
 from hwflow.design.encoder import Encoder
 from hwflow.design.free_space import initial_free_space
 from hwflow.design.network import Design, Detectors, MeshLayer
@@ -60,6 +61,9 @@ def initial_design(model: Model, process: Process, dataset: Dataset, seed: int) 
 def _layer(mesh: Mesh, inputs: int, outputs: int, rng: np.random.Generator) -> MeshLayer:
     circuit = layer_circuit(mesh.topology, inputs, outputs)
     phase_rad = circuit.driven * rng.uniform(0, mesh.initial_phase_rad, len(circuit))
+    if mesh.topology == "butterfly":
+        # Its one path between two ports is all but dark unless each MZI on it shares the light.
+        phase_rad[circuit.kind == Kind.MZI] += np.pi / 2
     neutral = Detectors(np.ones(outputs), np.zeros(outputs))
     return MeshLayer(
         replace(circuit, phase_rad=phase_rad),
