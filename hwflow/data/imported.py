@@ -15,12 +15,18 @@ _LEAST_RAD = 0.05
 """Masks below this do nothing to light, and every relief in metres is below it."""
 _WILD_STEP_RAD = 6 * np.pi
 _MOST_LAYERS = 16
+_FRAMEWORK_SUFFIXES = (".pt", ".pth", ".ckpt", ".keras", ".pkl", ".joblib")
 _HEIGHT_WORDS = re.compile("height|depth|thick", re.IGNORECASE)
 
 
 def read_imported(file: Path) -> tuple[str, np.ndarray]:
     """The name and the values of a file's matrix or masks."""
     suffix = file.suffix.lower()
+    if suffix in _FRAMEWORK_SUFFIXES:
+        raise InputError(
+            f"{file} is in its framework's own format, which may hold code and is never opened. "
+            "Export a model as ONNX, or save a matrix or masks as NPY, NPZ, MAT or safetensors."
+        )
     if suffix in ARRAY_SUFFIXES:
         return _without_bias(read_arrays(file), file)
     if suffix not in IMAGE_SUFFIXES:
@@ -46,7 +52,7 @@ def _without_bias(arrays: dict[str, np.ndarray], file: Path) -> tuple[str, np.nd
             raise InputError(
                 f"{file} holds {other} beside {name}, and a mesh adds no bias. Import "
                 "numpy.column_stack([weights, bias]) and hold its last input at 1, or import the "
-                "weights alone and add the bias after detection."
+                "whole model as ONNX."
             )
     report_unused(list(arrays), file)
     return name, values

@@ -4,7 +4,6 @@ A step's own class in `declarations.py` builds on one of these, and adds the set
 that it needs. The flow itself is out of its reach.
 """
 
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -57,7 +56,7 @@ class DesignContext(Context):
 
     @property
     def has_data(self) -> bool:
-        """Whether the run was trained on a dataset. An imported design has none."""
+        """Whether the run was trained on a dataset, or imported with one."""
         return self._inputs.trained_on is not None
 
     @cached_property
@@ -81,7 +80,7 @@ class DataContext(DesignContext):
 
             return matrix_pairs(self.matrix)
         if not self.has_data:
-            raise InputError(f"{self.step} needs data, and an imported design classifies none.")
+            raise InputError(f"{self.step} needs data. Import the design with data.source set.")
         return self._inputs.trained_dataset()
 
 
@@ -98,20 +97,15 @@ class TuningContext(DataContext):
     @cached_property
     def teacher(self) -> tuple[Path, dict[str, "Tensor"]] | None:
         """The file of the teacher's logits and accuracies, and its contents."""
-        from hwflow.config.cache import cache_folder
-        from hwflow.training.teachers.built_in import teach
+        from hwflow.training.teachers.lessons import teacher_of
 
-        distill, folders = self.distill, [self._inputs.run.folder("train"), cache_folder()]
-        return teach(self._untaught_setup(), distill, folders) if distill else None
+        return teacher_of(self._inputs.run.path, self._untaught_setup())
 
     @cached_property
     def setup(self) -> "TrainingSetup":
-        from hwflow.training.objective import Lesson
+        from hwflow.training.teachers.lessons import taught
 
-        setup, distill = self._untaught_setup(), self.distill
-        if not (distill and self.teacher):
-            return setup
-        return replace(setup, lesson=Lesson(self.teacher[1]["logits"].to(setup.device), distill))
+        return taught(self._untaught_setup(), self._inputs.run.path, self.teacher)
 
     def save(self, design: Design) -> None:
         has_encoder = any(layer.encoder for layer in design.layers)

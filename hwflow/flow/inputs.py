@@ -10,7 +10,6 @@ from hwflow.config.package import Package, in_package, load_package
 from hwflow.config.pdk import Pdk, load_pdk, with_foundry_cells_if_installed
 from hwflow.config.process import Process, load_process
 from hwflow.config.schema import Template
-from hwflow.errors import InputError
 from hwflow.flow.directory import Run
 from hwflow.flow.driver import Driver
 
@@ -77,18 +76,9 @@ class Inputs:
 
     def trained_dataset(self) -> "Dataset":
         """The data that the flow names, which is refused unless the run was trained on it."""
-        from hwflow.data import load_dataset
+        from hwflow.data.recorded import as_recorded
 
-        if self.trained_on == self.dataset.fingerprint:
-            return self.dataset
-        # Version 1 trained on row numbers and repeated samples, which its designs expect.
-        whole = load_dataset(self.flow.data, seed=0, screened=False)
-        if self.trained_on == whole.fingerprint:
-            return whole
-        raise InputError(
-            f"{self.flow.data.source} is not the data that {self.run.path} was trained on. "
-            "Point data.source at that data, or train again."
-        )
+        return as_recorded(self.dataset, self.flow.data, self.trained_on, self.run.path)
 
     def setting(self, key: str) -> Any:
         """The value or section at a dotted key, or None if a section above it is null."""

@@ -13,7 +13,7 @@ from hwflow.design.network import Design
 from hwflow.errors import InputError, first_few
 from hwflow.flow.directory import Run
 from hwflow.flow.metrics import Metrics
-from hwflow.flow.results import Trained
+from hwflow.flow.results import Imported, Trained
 from hwflow.nn.network import Network
 from hwflow.training.objective import objective_type
 from hwflow.training.setup import choose_device
@@ -29,8 +29,12 @@ def predict(
     """
     flow, step = run.flow(tuple(overrides)), run.design_step()
     design, device = run.design(step), choose_device(flow.device)
-    if (trained := run.result(Trained)) is None:
-        raise InputError(f"{run.path} holds an imported design, which classifies nothing.")
+    imported = run.result(Imported)
+    if (trained := imported.samples if imported else run.result(Trained)) is None:
+        raise InputError(
+            f"{run.path} holds an imported design, which classifies nothing. A model or masks do, "
+            "if they are imported with --set data.source=..."
+        )
     _check_output(design, output)
     objective = objective_type(design.target)
     model, headings, settings = Network(design).to(device).eval(), trained.columns, flow.data

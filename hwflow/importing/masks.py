@@ -106,3 +106,12 @@ def _fitted(design: Design, setup: TrainingSetup) -> tuple[Design, History]:
 
     faithful = ReliefFit(setup, tune).with_faithful_model(design)
     return tune(faithful, setup.epochs(setup.settings))
+
+
+def thin(design: Design) -> Design:
+    """The design with its masks as thin screens of points, as most programs model them."""
+    stack = design.free_space
+    assert stack
+    optics = stack.optics.model_copy(update={"oversample": 1})
+    screens = replace(stack, optics=optics, relief_oversample=None, trains_in_slices=False)
+    return replace(design, free_space=screens)

@@ -1,6 +1,5 @@
 """Bring up a chip of a run, and classify with it."""
 
-import json
 import logging
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from hwflow.lab.guard import guarded
 from hwflow.lab.job import BroughtUp
 from hwflow.lab.notebook import Notebook
 from hwflow.lab.readings import Bench
-from hwflow.lab.stored_run import flow_of, job_of
+from hwflow.lab.stored_run import first_record, flow_of, job_of
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +52,7 @@ def _prepared(run: Path, given: np.ndarray, shape: tuple[int, ...]) -> np.ndarra
     """As the training data was."""
     settings = flow_of(run).data
     if settings.black_level is None:
-        trained = json.loads((run / "train" / "step.json").read_bytes())["metrics"]
+        trained = first_record(run)["metrics"]
         settings = settings.model_copy(update={"black_level": trained.get("black_level", 0.0)})
     samples = as_samples(given[None] if given.shape == shape else given, settings, "samples")
     if samples.ndim == 3 and len(shape) == 2:

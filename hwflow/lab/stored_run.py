@@ -1,23 +1,22 @@
 """What a lab needs of a run directory."""
 
 import json
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from hwflow.config.bench import BenchSettings
-from hwflow.config.cache import cache_folder
 from hwflow.config.flow import Flow, load_flow
 from hwflow.config.package import in_package, load_package
 from hwflow.config.pdk import Pdk, load_pdk
 from hwflow.data import load_dataset
+from hwflow.data.recorded import as_recorded
 from hwflow.design.imported import imported_matrix
 from hwflow.design.storage import load_design
 from hwflow.errors import InputError
 from hwflow.lab.job import TrainingJob
-from hwflow.training.objective import Lesson
 from hwflow.training.setup import TrainingSetup
-from hwflow.training.teachers.built_in import teach
+from hwflow.training.teachers.lessons import taught, teacher_of
 
 EXPORT_FOLDER = "export-gds"
 
@@ -45,16 +44,15 @@ def job_of(run: Path) -> TrainingJob:
     )
 
 
+def first_record(run: Path) -> dict[str, Any]:
+    """What the step that started the run wrote of itself: training, or else the import."""
+    records = (run / step / "step.json" for step in ("train", "import"))
+    return next((json.loads(path.read_bytes()) for path in records if path.is_file()), {})
+
+
 def _setup(run: Path, flow: Flow) -> TrainingSetup:
-    if not (record := run / "train" / "step.json").is_file():
-        raise InputError(f"{run} was not trained on data, so its encoders cannot be retrained.")
-    setup = TrainingSetup(load_dataset(flow.data), flow.train, flow.seed)
-    if setup.dataset.fingerprint != json.loads(record.read_bytes())["data"]:
-        raise InputError(
-            f"{flow.data.source} is not the data that {run} was trained on. Point data.source in "
-            "its flow.yaml at that data."
-        )
-    if not (distill := flow.train.distill):
-        return setup
-    taught = teach(setup, distill, [run / "train", cache_folder()])[1]
-    return replace(setup, lesson=Lesson(taught["logits"], distill))
+    if not (fingerprint := first_record(run).get("data")):
+        raise InputError(f"{run} has no data, so its encoders cannot be retrained.")
+    dataset = as_recorded(load_dataset(flow.data), flow.data, fingerprint, run)
+    setup = TrainingSetup(dataset, flow.train, flow.seed)
+    return taught(setup, run, teacher_of(run, setup))

@@ -1,9 +1,13 @@
 """The results of the steps that make a design."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from hwflow.flow.metrics import Group, Result
 from hwflow.flow.results.targets import DesignTargetFigures
+
+if TYPE_CHECKING:
+    from hwflow.data import Dataset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +71,16 @@ class SamplesUsed(Group):
     columns: list[str]
     black_level: float | None = None
     skipped_files: list[str]
+
+    @staticmethod
+    def of(dataset: "Dataset") -> "SamplesUsed":
+        return SamplesUsed(
+            training_samples=len(dataset.train),
+            repeated_test_samples=dataset.repeated_test_samples,
+            columns=list(dataset.columns),
+            black_level=dataset.black_level,
+            skipped_files=list(dataset.skipped),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

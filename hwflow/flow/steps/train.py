@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from hwflow.design.network import Design
 from hwflow.flow.declarations import TrainContext
-from hwflow.flow.results import Accuracies, Trained
+from hwflow.flow.results import Accuracies, SamplesUsed, Trained
 from hwflow.flow.tables import write_table
 from hwflow.nn.phases import phase_groups
 from hwflow.training.chips.disturbance import phase_noise
@@ -52,11 +52,7 @@ def run(context: TrainContext) -> Trained:
         device=str(setup.device),
         phase_shifters_total=census(design).shifters_total,
         zero_phase_share=sum(int((p == 0).sum()) for p in phases) / sum(p.numel() for p in phases),
-        training_samples=len(dataset.train),
-        repeated_test_samples=dataset.repeated_test_samples,
-        columns=list(dataset.columns),
-        black_level=dataset.black_level,
-        skipped_files=list(dataset.skipped),
+        **vars(SamplesUsed.of(dataset)),
         thin_model_test_accuracy=thin_accuracy,
         relief_epochs=relief_epochs,
         trained_gaps_um=_trained_gaps_um(design),
