@@ -12,6 +12,7 @@ SMALL_FLOW = {
     "train": {"epochs": 12, "learning_rate": 0.03, "electronics_learning_rate": 0.02},
     "prune": {"remove_ps": True, "budget": {"heaters": 45}, "rounds": 3, "learning_rate": 0.04},
     "compile": {"epochs": 3},
+    "controls": None,
 }
 
 

@@ -259,6 +259,13 @@ def report_power(run: Path, pdk: str | None, package: str | None, settings: Sett
     return _step(run, "report-power", settings, {"pdk": pdk, "package": package})
 
 
+@_command("controls")
+@_RUN
+def controls(run: Path, settings: Settings) -> Metrics:
+    """Score electronics with no optics, and untrained ones."""
+    return _step(run, "controls", settings, {})
+
+
 @_command("report")
 @_RUN
 def report(run: Path, settings: Settings) -> Metrics:

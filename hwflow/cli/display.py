@@ -6,18 +6,30 @@ import click
 
 _MOST_ITEMS_SHOWN = 12
 _TARGET_FIGURES = ("r2", "rms_error", "fidelity", "psnr_db", "insertion_loss_db", "crosstalk_db")
+_CONTROLS = ("linear", "no_optics", "untrained_optics")
 _HEADLINES = (
     *("bench_accuracy", "worst_bench_accuracy", "bench_fidelity", "bench_power_mw", "readings"),
     *("test_accuracy", "test_balanced_accuracy", "readback_accuracy", "uncalibrated_accuracy"),
     *("bench_score", "bench_rms_error", "uncalibrated_score"),
     *(f"{whose}_{figure}" for whose in ("test", "readback") for figure in _TARGET_FIGURES),
+    *(f"{control}_test_{kind}" for control in _CONTROLS for kind in ("accuracy", "score")),
+    *("sampling_error", "electronic_weights"),
     *("phase_shifters_active", "levels", "heaters", "die_width_mm", "die_height_mm"),
     *("static_power_mw", "energy_per_inference_j", "latency_s", "files", "page"),
 )
 
 
 def show_headlines(metrics: dict[str, dict[str, Any]]) -> None:
-    """A line or two for each step of a whole run, the bench first. The report has the rest."""
+    """A line or two for each step of a whole run, the bench first. The report has the rest.
+
+    Only a control that does as well as the design comes before it.
+    """
+    from hwflow.flow.results import Benched, Controlled
+
+    if "controls" in metrics:
+        benched = Benched.from_metrics(metrics["bench"]) if "bench" in metrics else None
+        if warning := Controlled.from_metrics(metrics["controls"]).warning(benched):
+            click.secho(warning, bold=True)
     lines = {
         step: "  ".join(f"{key}={_text(figures[key])}" for key in _HEADLINES if figures.get(key))
         for step, figures in sorted(metrics.items(), key=lambda item: item[0] != "bench")

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from hwflow.config.bench import BenchSettings
+from hwflow.config.controls import Controls
 from hwflow.config.data import NAMED_DATASETS, Data
 from hwflow.config.files import Shelf, bundled, expand_home, locate, parse_yaml, read_yaml
 from hwflow.config.imported import ImportedModel
@@ -107,6 +108,8 @@ class Flow(Section):
     """Rounding the masks to a few heights."""
     compile: Compile | None = None
     """Fitting the meshes to the PDK. A model with meshes has it unless it is set to null."""
+    controls: Controls | None = Controls()
+    """Comparing the design with electronics alone. A flow has it unless it is set to null."""
     export: Export = Export()
     """How the chip is written."""
     masks: MaskExport = MaskExport()

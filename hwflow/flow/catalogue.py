@@ -12,7 +12,7 @@ from hwflow.errors import InputError
 from hwflow.flow import declarations, results
 from hwflow.flow.context import Context, DataContext, DesignContext, TuningContext
 from hwflow.flow.metrics import Result
-from hwflow.flow.needs import Earlier, Setting, Shown, declared
+from hwflow.flow.needs import Earlier, Inherited, Setting, declared
 
 if TYPE_CHECKING:
     from hwflow.flow.inputs import Inputs
@@ -68,8 +68,8 @@ class Step:
         return any(setting.covers(key) for setting in self.settings)
 
     def obeys(self, key: str) -> bool:
-        """Whether it acts on that setting, and does not only show it."""
-        return any(own.covers(key) and not isinstance(own, Shown) for own in self.settings)
+        """Whether it acts on that setting, and does not only follow or show it."""
+        return any(own.covers(key) and not isinstance(own, Inherited) for own in self.settings)
 
     def among(self, digests: dict[str, str]) -> dict[str, str]:
         """The digests of the results that this step reads."""
@@ -92,6 +92,7 @@ STEPS = {
         Step(declarations.ProbeContext, results.Probed, revision=2),
         Step(declarations.CalibrateContext, results.Calibrated, revision=2),
         Step(declarations.ReportPowerContext, results.PowerReport, revision=2),
+        Step(declarations.ControlsContext, results.Controlled, revision=2),
         Step(declarations.ReportContext, results.Reported, revision=2),
     )
 }
@@ -116,9 +117,13 @@ def asked_for(flow: Flow, until: str | None = None) -> list[str]:
         "robustness": flow.robustness,
         "bench": flow.bench and not flow.export.core_only,
         "report-power": flow.model.has_mesh,
+        "controls": flow.controls,
         "report": True,
     }
     if until is not None and until not in wanted:
         raise InputError(f"A flow has no step '{until}'. {did_you_mean(until, list(wanted))}")
-    names = list(wanted)[: list(wanted).index(until) + 1] if until else wanted
+    names = list(wanted)[: list(wanted).index(until) + 1] if until else list(wanted)
+    if until == "controls":
+        # They need only a design, so a machine that trains can make them without any layout.
+        names = [name for name in names if STEPS[name].makes_design or name == until]
     return [name for name in names if wanted[name]]

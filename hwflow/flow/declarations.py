@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from hwflow.config.bench import BenchSettings
+from hwflow.config.controls import Controls
 from hwflow.config.data import Data
 from hwflow.config.flow import Export, Flow, Model
 from hwflow.config.optics import MaskExport, Optics, Quantize
@@ -16,7 +17,7 @@ from hwflow.flow import results
 from hwflow.flow.context import Context, DataContext, DesignContext, TuningContext
 from hwflow.flow.driver import Driver
 from hwflow.flow.metrics import Result
-from hwflow.flow.needs import Earlier, Later, OutOfDate, Setting, Shown, declared
+from hwflow.flow.needs import Earlier, Inherited, Later, OutOfDate, Setting, Shown, declared
 from hwflow.flow.outcome import Outcome
 
 if TYPE_CHECKING:
@@ -68,6 +69,13 @@ class CompileContext(ChipTuningContext):
     settings = Setting[Compile | None]("compile")
     budget_mw = Setting[float | None]("prune.budget.power_mw")
     pruned = Earlier(results.Pruned)
+
+
+class ControlsContext(TuningContext):
+    settings = Setting[Controls | None]("controls")
+    model = Inherited[Model]("model")
+    process = Inherited[Process]("process")
+    trained = Earlier(results.Trained)
 
 
 class ExportGdsContext(DesignContext):
@@ -175,6 +183,7 @@ class ReportContext(DataContext):
     pruned = Earlier(results.Pruned)
     quantized = Earlier(results.Quantized)
     compiled = Earlier(results.Compiled)
+    controlled = Earlier(results.Controlled)
     exported_gds = Earlier(results.ExportedGds)
     exported_masks = Earlier(results.ExportedMasks)
     verified = Earlier(results.Verified)

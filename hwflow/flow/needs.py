@@ -37,8 +37,12 @@ class Setting(Generic[Value]):
         return not self.key or f"{key}.".startswith(f"{self.key}.")
 
 
-class Shown(Setting[Value]):
-    """A setting that the step only displays. `--set` cannot change it for this step's sake."""
+class Inherited(Setting[Value]):
+    """An earlier step's setting. `--set` cannot change it for this step's sake."""
+
+
+class Shown(Inherited[Value]):
+    """A setting that the step only displays."""
 
 
 class Read(Generic[Kind]):

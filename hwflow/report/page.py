@@ -76,6 +76,8 @@ class Page:
     headlines: Mapping[str, str] = field(default_factory=dict)
     chapters: Sequence[Chapter] = ()
     settings: str = ""
+    warning: str = ""
+    """What the reader must see before the headlines."""
 
 
 def write_page(page: Page, path: Path) -> None:

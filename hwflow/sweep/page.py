@@ -11,7 +11,7 @@ from hwflow.report.figures.comparison import Mark
 from hwflow.report.page import Chapter, Grid, Page, Picture, label, shown, write_page
 from hwflow.sweep.comparison import LATEST_DESIGN, Comparison, Contender, Score
 from hwflow.sweep.plan import Plan, as_text
-from hwflow.sweep.summary import PAGE_FILE, headline_columns
+from hwflow.sweep.summary import PAGE_FILE, control_columns, headline_columns
 
 _PIXELS_PER_INCH = 130
 
@@ -31,7 +31,9 @@ def write_sweep_page(comparison: Comparison, plan: Plan, folder: Path) -> None:
             ]
     settings = yaml.safe_dump(plan.flow, sort_keys=False, allow_unicode=True)
     title, description = f"Sweep of {plan.name}", plan.flow.get("description", "")
-    page = Page(title, description, dict(_headlines(comparison)), chapters, settings)
+    page = Page(
+        title, description, dict(_headlines(comparison)), chapters, settings, _warning(comparison)
+    )
     write_page(page, folder / PAGE_FILE)
 
 
@@ -44,6 +46,19 @@ def _headlines(comparison: Comparison) -> Iterator[tuple[str, str]]:
             yield _heading(column), _mean_and_spread(chosen, column)
     done = sum(len(each.finished) for each in contenders)
     yield "Runs done", f"{done} of {sum(len(each.findings) for each in contenders)}"
+
+
+def _warning(comparison: Comparison) -> str:
+    if not ((chosen := comparison.chosen) and (score := comparison.score)):
+        return ""
+    controls = [column for column in control_columns(comparison) if chosen.spread(column)]
+    best = max(controls, key=chosen.mean, default=None)
+    if best is None or chosen.mean(best) < chosen.mean(score.test):
+        return ""
+    return (
+        f"A control does at least as well as the chosen point. {_heading(best)} is "
+        f"{_mean_and_spread(chosen, best)}, against {_mean_and_spread(chosen, score.test)}."
+    )
 
 
 def _fronts(comparison: Comparison, score: Score, folder: Path) -> Chapter:

@@ -11,17 +11,18 @@ from hwflow.sweep.plan import as_text
 
 TABLE_FILE = "sweep.csv"
 PAGE_FILE = "sweep.html"
-_CONTROLS = "controls."
 
 
 def headline_columns(comparison: Comparison) -> list[str]:
     """The score on validation and test data, what the controls score in the test, and the costs."""
     if (score := comparison.score) is None:
         return []
+    return [score.validation, score.test, *control_columns(comparison), *comparison.costs]
+
+
+def control_columns(comparison: Comparison) -> list[str]:
     every = {key: None for each in comparison.contenders for run in each.finished for key in run}
-    in_test = f"_test_{score.name.removeprefix('bench_')}"
-    controls = [key for key in every if key.startswith(_CONTROLS) and key.endswith(in_test)]
-    return [score.validation, score.test, *controls, *comparison.costs]
+    return [key for key in every if key.startswith("controls.") and "_test_" in key]
 
 
 def write_sweep_table(comparison: Comparison, keys: list[str], folder: Path) -> None:

@@ -20,7 +20,8 @@ def flow(*overrides):
     optics = {"size": 16, "layers": 2, "pitch_um": 8, "spacing_um": 2500, "binning": 4}
     train = {"epochs": 8, "batch_size": 64, "learning_rate": 0.05, "electronics_learning_rate": 0.2}
     model = {"kind": "diffractive", "optics": optics}
-    return make_flow({"process": "etched-silica", "model": model, "train": train}, overrides, "")
+    sections = {"process": "etched-silica", "model": model, "train": train, "controls": None}
+    return make_flow(sections, overrides, "")
 
 
 @pytest.fixture(scope="module")

@@ -50,6 +50,7 @@ def cascade(tmp_path_factory):
         train={"epochs": 3},
         prune={"remove_ps": True, "budget": {"heaters": 12}, "rounds": 2, "weight_baseline": [0.5]},
         quantize={"levels": 4},
+        controls={"epochs": 20},
         robustness={"trials": 2, "sigmas_pi": [0.1], "chips": 0, "masks": SWEEP},
     )
     return folder / "run", hwflow("run", flow, "-o", folder / "run")[0]
@@ -84,6 +85,17 @@ def test_the_headlines_are_the_steps_own_figures(cascade):
     assert page.after("Checks") == "passed"
     assert any("data.npz" in text and "class scores 33." in text for text in page.texts)
     assert set(metrics["report-power"]["assumed"]) <= set(page.texts)
+
+
+def test_a_control_that_matches_the_design_comes_before_the_headlines(cascade):
+    page, controls = Page(cascade[0]), cascade[1]["controls"]
+    assert controls["design_accuracy"] == cascade[1]["compile"]["test_accuracy"]
+    assert controls["linear_test_accuracy"] >= controls["design_accuracy"] > 0.9
+    assert page.after("<b>bold</b>").startswith("A control ")
+    assert (
+        page.after("With untrained optics") == f"{controls['untrained_optics_test_accuracy']:.2%}"
+    )
+    assert int(page.after("Electronic weights")) == controls["electronic_weights"]
 
 
 def test_the_page_gives_the_devices_sources_and_the_verdict(cascade):

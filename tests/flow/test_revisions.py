@@ -29,9 +29,15 @@ PINS = {
     ("probe", 2): [1100, 5.2472, 437.07],
     ("calibrate", 2): [182.93],
     ("report-power", 2): [28, 108.86, 12.381, 15.541],
-    ("report", 2): [8, 10, 6],
+    ("controls", 2): [14, 19, 0.91086, 0.76602],
+    ("report", 2): [8, 11, 6],
 }
-QUICK = ["robustness={trials: 2, sigmas_pi: [0.05], chips: 1, samples: 50, masks: {trials: 2}}"]
+QUICK = {
+    "controls": ["controls.epochs=2"],
+    "robustness": [
+        "robustness={trials: 2, sigmas_pi: [0.05], chips: 1, samples: 50, masks: {trials: 2}}"
+    ],
+}
 
 
 def short_digest(content):
@@ -70,11 +76,14 @@ def made_by(step, stored):
         if step == "verify":
             # It would fail the stored port map, which gives no fibre's place.
             run_step(run, "export-gds")
-        metrics = run_step(run, step, QUICK if step == "robustness" else [])
+        metrics = run_step(run, step, QUICK.get(step, []))
     if STEPS[step].makes_design:
         return phase_summary(Run(run).design(step))
     folder = run / step
     match step:
+        case "controls":
+            keys = ("electronic_weights", "linear_test_accuracy", "no_optics_test_accuracy")
+            return [len(metrics), *(metrics[key] for key in keys)]
         case "export-gds":
             names = ("chip.gds", "masks.gds", "ports.csv", "pads.csv")
             return [short_digest((folder / name).read_bytes()) for name in names]

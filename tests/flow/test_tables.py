@@ -18,7 +18,7 @@ from tests.commands import hwflow, write_flow
 
 def learn(folder, samples, labels, command="train"):
     np.savez(folder / "table.npz", x=samples, y=labels)
-    (folder / "flow.yaml").write_text("{model: {kind: mesh}, data: {source: table.npz}}")
+    (folder / "flow.yaml").write_text("{controls: null, data: {source: table.npz}}")
     metrics, _ = hwflow(command, folder / "flow.yaml", "-o", folder / "run")
     return metrics, load_dataset(Run(folder / "run").flow().data, seed=0)
 

@@ -1,5 +1,6 @@
 """What each step returns. The docs' page of a step says what its figures mean."""
 
+from hwflow.flow.results.controls import Controlled
 from hwflow.flow.results.designs import (
     Accuracies,
     Compiled,
@@ -47,6 +48,7 @@ __all__ = [
     "ChipReading",
     "ChipSize",
     "Compiled",
+    "Controlled",
     "DesignResult",
     "ExportedGds",
     "ExportedMasks",

@@ -6,6 +6,7 @@ from dataclasses import fields
 from hwflow.flow.declarations import ReportContext
 from hwflow.flow.directory import as_yaml
 from hwflow.flow.report_bench import bench_chapter, bench_headlines
+from hwflow.flow.report_controls import controls_chapter, controls_headlines, controls_warning
 from hwflow.flow.report_sources import Sources, grids_of, table_of
 from hwflow.flow.report_system import devices_chapter, system_chapter, system_headlines
 from hwflow.flow.report_target import target_chapter, target_headlines
@@ -25,6 +26,7 @@ def run(context: ReportContext) -> Reported:
     (context.folder / "figures").mkdir()
     writers = (
         bench_chapter,
+        controls_chapter,
         target_chapter,
         _training,
         _masks,
@@ -41,7 +43,9 @@ def run(context: ReportContext) -> Reported:
         chapters = [write(sources) for write in writers]
     settings = as_yaml(flow)
     headlines = {sources.worded(name): value for name, value in _headlines(sources)}
-    page = Page(flow.name, flow.description, headlines, chapters, settings)
+    page = Page(
+        flow.name, flow.description, headlines, chapters, settings, controls_warning(sources)
+    )
     write_page(page, context.folder / PAGE_FILE)
     figures = sorted({path.stem for path in (context.folder / "figures").iterdir()})
     return Reported(page=f"report/{PAGE_FILE}", figures=figures)
@@ -54,6 +58,7 @@ def _headlines(sources: Sources) -> Iterator[tuple[str, str]]:
     made = context.designs[-1].result
     if made and made.accuracies and made.accuracies.test_balanced_accuracy is not None:
         yield "Balanced accuracy (design)", f"{made.accuracies.test_balanced_accuracy:.2%}"
+    yield from controls_headlines(sources)
     if (trials := context.trials.result) and trials.chips and not context.benched.result:
         yield "Simulated chips, before bring-up", f"{trials.uncalibrated_accuracy:.2%}"
     chip = exported.chip if (exported := context.exported_gds.result) else None

@@ -1,0 +1,1 @@
+"""What a design must beat to show that its optics do any work."""
