@@ -1,0 +1,156 @@
+"""Convolutional optics as its kernels alone, which train far faster than the mask that holds them."""
+
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hwflow.design.fourier import FourierLayout, Kernels
+from hwflow.design.free_space import FreeSpace
+from hwflow.nn.light import camera_in_training
+from hwflow.nn.phases import Phases
+from hwflow.nn.transducers import DARK, Readout, grey_values, illuminate, launched_power
+
+PEAK_AMPLITUDE = 1.4
+"""The root-mean-square amplitude that the kernels ask of the mask, at the frequency where they
+pass most. A phase mask has only 1 there, and falls a little short. Images have little light at
+that frequency, so this costs less than the noise of the mask's levels would in a dimmer pattern."""
+WHITENING_FLOOR = 0.01
+"""A pattern of a patch is not amplified beyond one that has this share of a pixel's variance."""
+PATCH_IMAGES = 256
+CPU_VALUES_AT_ONCE = 1 << 22
+"""So few that the filtered images stay in the processor's cache."""
+
+
+class KernelNet(nn.Module):
+    """Images in and outputs out, as `FreeSpaceNet`, through an ideal mask that is not yet made.
+
+    Every kernel has taps of the same norm, so that all regions of the camera are about as bright.
+    """
+
+    whitening: Tensor
+
+    def __init__(self, free_space: FreeSpace) -> None:
+        super().__init__()
+        assert free_space.kernels
+        self.source, self.optics = free_space, free_space.optics
+        self.layout = FourierLayout(self.optics)
+        self.taps = Phases(free_space.kernels.taps, "tap")
+        whitening = torch.tensor(free_space.kernels.whitening).float()
+        self.register_buffer("whitening", whitening, persistent=False)
+        self.readout = _RegionsReadout(free_space)
+        self._camera_in_training = cache(partial(camera_in_training, free_space))
+        self.penalty: Tensor | None = None
+        self.draws_errors, self.rounding = False, None
+
+    @property
+    def samples_at_once(self) -> int:
+        values = 2 * self.layout.settings.kernels * self.layout.image_px**2
+        return max(1, CPU_VALUES_AT_ONCE * (1 if self.whitening.is_cpu else 64) // values)
+
+    def forward(self, images: Tensor, fault: Tensor | None = None) -> Tensor:
+        power = self.power(images)
+        self.penalty = None
+        if self.training and self.optics.efficiency_weight:
+            self.penalty = -self.optics.efficiency_weight * self._share(power, images).log().mean()
+        if self.training and (camera := self._camera_in_training(images.shape[1:])):
+            power = camera(power)
+        return self.readout(power)
+
+    def kernels(self) -> Tensor:
+        """The complex (kernel, row, column) that the mask's point-spread function is to hold."""
+        side, taps = self.layout.settings.kernel_size, self.taps()
+        with torch.autocast(taps.device.type, enabled=False):
+            parts = functional.normalize(taps, dim=(1, 2)) @ self.whitening  # type: ignore[arg-type]
+        kernels = torch.complex(parts[:, 0], parts[:, 1]).unflatten(1, (side, side))
+        spectra = torch.view_as_real(torch.fft.fft2(kernels, (2 * side, 2 * side)))
+        # The mask must also make up for the spectrum of the input's flat pixels.
+        envelope = torch.fft.fftfreq(2 * side, device=taps.device).sinc().square()
+        asked = spectra.square().sum((0, 3)) / torch.outer(envelope, envelope)
+        return kernels * (PEAK_AMPLITUDE / asked.max().sqrt())
+
+    def power(self, images: Tensor) -> Tensor:
+        """The light on the camera's pixels in each region in turn, as `readout` takes it."""
+        return self._power(images, self.kernels())
+
+    def direct_power(self, images: Tensor) -> Tensor:
+        """The same with no mask, so that every region sees the image itself."""
+        centre, unit = self.layout.settings.kernel_size // 2, torch.zeros_like(self.kernels())
+        unit[:, centre, centre] = 1
+        return self._power(images, unit)
+
+    def efficiency(self, images: Tensor) -> Tensor:
+        """The share of each image's light that reaches the regions."""
+        return self._share(self.power(images), images)
+
+    def design(self) -> FreeSpace:
+        assert self.source.kernels
+        weight, bias = self.readout.arrays()
+        kernels = replace(self.source.kernels, taps=self.taps().numpy(force=True).astype(float))
+        return replace(self.source, weight=weight, bias=bias, kernels=kernels)
+
+    def _power(self, images: Tensor, kernels: Tensor) -> Tensor:
+        # The lenses turn the image through 180°.
+        field = illuminate(grey_values(images, self.optics), self.optics).flip(1, 2)
+        real, imag = kernels.real.flip(1, 2), kernels.imag.flip(1, 2)
+        inputs, weights = field.real[:, None], torch.cat([real, imag])[:, None]
+        if self.optics.encoding == "phase":
+            inputs = torch.stack([field.real, field.imag], 1)
+            weights = torch.cat([weights, torch.cat([-imag, real])[:, None]], 1)
+        # With the kernels' axis last in memory, torch's convolution is several times as fast.
+        weights = weights.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)
+        filtered = functional.conv2d(inputs.to(memory_format=torch.channels_last), weights)
+        binning, side = self.optics.binning, self.layout.tile_side
+        by_pixel = filtered.permute(0, 2, 3, 1).reshape(-1, side, binning, side, 2 * binning, len(kernels))
+        return _SumOfSquares.apply(by_pixel.float()).permute(0, 3, 1, 2).flatten(1)
+
+    def _share(self, power: Tensor, images: Tensor) -> Tensor:
+        launched = launched_power(grey_values(images, self.optics), self.optics)
+        return (power.sum(1) + DARK) / (launched + DARK)
+
+
+class _RegionsReadout(Readout):
+    """The readout of a model that computes no pixel outside the regions."""
+
+    def read_pixels(self, power: Tensor) -> Tensor:
+        return power
+
+
+class _SumOfSquares(torch.autograd.Function):
+    """Over axes 2 and 4, which run within one camera pixel, with no temporary of the full size."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor) -> Tensor:
+        ctx.save_for_backward(values)
+        first, *rest = (part for row in values.unbind(2) for part in row.unbind(3))
+        total = first * first
+        for part in rest:
+            total.addcmul_(part, part)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return ctx.saved_tensors[0] * (2 * gradient).contiguous()[:, :, None, :, None]
+
+
+def with_random_kernels(
+    free_space: FreeSpace, images: np.ndarray, rng: np.random.Generator
+) -> FreeSpace:
+    """Untrained kernels, in the coordinates that whiten the patches of these training images.
+
+    Neighbouring pixels are so alike that a gradient in plain coordinates is nearly all blur.
+    """
+    optics, settings = free_space.optics, FourierLayout(free_space.optics).settings
+    chosen = torch.from_numpy(images[:: max(1, len(images) // PATCH_IMAGES)])
+    field = illuminate(grey_values(chosen, optics), optics)
+    parts = torch.cat([field.real, field.imag])[:, None]
+    patches = functional.unfold(parts, settings.kernel_size).mT.flatten(0, 1)
+    powers, patterns = np.linalg.eigh((patches.T @ patches).double().numpy() * 2 / len(patches))
+    floor = WHITENING_FLOOR * float(field.var()) + DARK
+    whitening = patterns / np.sqrt(powers.clip(min=0) + floor) @ patterns.T
+    taps = rng.normal(0, 1 / settings.kernel_size, (settings.kernels, 2, settings.kernel_size**2))
+    return replace(free_space, kernels=Kernels(taps, whitening))
