@@ -73,6 +73,14 @@ class FourierPassage(nn.Module):
         transform = torch.view_as_complex(self.transform)
         return (transform @ screens[0, 0])[:, None] @ transform.mT
 
+    def mask_for(self, spread: Tensor) -> Tensor:
+        """The dimmest complex mask with about this point-spread function, at one sample a pixel."""
+        back = torch.view_as_complex(self.transform)[0].conj()
+        weights = (
+            self.layout.reach_px / self.layout.period_px(self.plate) / back.abs().square().sum(0)
+        )
+        return (back * weights).T @ spread @ (back * weights)
+
     def spectra(self, screens: Tensor) -> Tensor:
         return torch.fft.fft2(self.spread(screens), self.padded) / math.prod(self.padded)
 

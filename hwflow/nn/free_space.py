@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +9,19 @@ import torch
 from torch import Tensor, nn
 
 from hwflow.design.free_space import FreeSpace
+from hwflow.nn.detected import DetectedNet
 from hwflow.nn.diffraction import phasor
-from hwflow.nn.light import camera_in_training
 from hwflow.nn.mounting import draw_fault, with_tilt_and_ghosts
 from hwflow.nn.optical_path import AnyExposure, exposure_through
 from hwflow.nn.passage import Passage
 from hwflow.nn.phases import Phases
 from hwflow.nn.trained_gaps import TrainedGaps
-from hwflow.nn.transducers import DARK, Readout, grey_values, illuminate, launched_power
+from hwflow.nn.transducers import Readout, grey_values, illuminate
+
+_PIXELS_AT_ONCE = 40_000_000
+"""Mask pixels, over all samples and layers, that are held in memory at once."""
+_FRAMES_AT_ONCE = 256
+"""Behind lenses, fields are computed a few at a time, and only the camera's frames are held."""
 
 
 class Beam(NamedTuple):
@@ -28,8 +32,8 @@ class Beam(NamedTuple):
     offsets_um: Tensor | None
 
 
-class FreeSpaceNet(nn.Module):
-    """Images (batch, rows, columns) from 0 to 1 in, real values (batch, outputs) out.
+class FreeSpaceNet(DetectedNet):
+    """Phase masks, with the detectors and the electronics behind them.
 
     In training, light takes the design's quick model. In evaluation it crosses the reliefs as
     they would be made, if the design has a `relief_oversample`.
@@ -38,8 +42,7 @@ class FreeSpaceNet(nn.Module):
     offset_rad: Tensor
 
     def __init__(self, free_space: FreeSpace) -> None:
-        super().__init__()
-        self.source, self.optics = free_space, free_space.optics
+        super().__init__(free_space)
         is_continuous = free_space.levels_rad is None
         # Once quantised, pruned pixels lie on whichever level the plate's offset took them to.
         kept = free_space.kept if is_continuous else None
@@ -63,40 +66,28 @@ class FreeSpaceNet(nn.Module):
         ]
         self.passages = nn.ModuleList(each.passage for model in self._exposures for each in model)
         self.gaps = self._trained_gaps()
-        self._camera_in_training = cache(partial(camera_in_training, free_space))
-        self.penalty: Tensor | None = None
-        self.rounding: np.ndarray | None = None
-        """Levels that the phases are rounded to on the way forward."""
 
     @property
     def draws_errors(self) -> bool:
         return any(self.optics.errors.model_dump().values())
 
-    def forward(self, images: Tensor, fault: Tensor | None = None) -> Tensor:
-        """`fault` holds the errors of made masks, as `draw_fault` gives them."""
-        grey = grey_values(images, self.optics)
-        power = self._power(grey, fault)
-        self.penalty = None
-        if self.training and self.optics.efficiency_weight:
-            self.penalty = -self.optics.efficiency_weight * self._share(power, grey).log().mean()
-        if self.training and (camera := self._camera_in_training(images.shape[1:])):
-            power = camera(power)
-        return self.readout(power)
+    @property
+    def stays_on_device(self) -> bool:
+        return not self.draws_errors and self.rounding is None and self.gaps is None
 
-    def power(self, images: Tensor, fault: Tensor | None = None) -> Tensor:
-        """The light on each of the camera's pixels or detectors, as `readout` takes it."""
-        return self._power(grey_values(images, self.optics), fault)
+    @property
+    def samples_at_once(self) -> int:
+        optics = self.optics
+        if optics.convolution:
+            return _FRAMES_AT_ONCE
+        pixels = math.prod(optics.shape) * optics.oversample**2 * (optics.layers + 8)
+        return max(1, _PIXELS_AT_ONCE // (pixels * len(optics.wavelengths_um)))
 
     def detector_field(self, images: Tensor, fault: Tensor | None = None) -> Tensor:
         """The complex field on the detector plane."""
         return self.transmit(
             illuminate(grey_values(images, self.optics), self._exposure.optics), fault
         )
-
-    def efficiency(self, images: Tensor) -> Tensor:
-        """The share of each image's light that reaches the camera, or any of the detectors."""
-        grey = grey_values(images, self.optics)
-        return self._share(self._power(grey), grey)
 
     def transmit(self, field: Tensor, fault: Tensor | None = None) -> Tensor:
         """Carry an input field to the detector plane, at the first wavelength."""
@@ -186,7 +177,3 @@ class FreeSpaceNet(nn.Module):
         change = (chord * (phase_rad - phase_rad.detach()))[:, None]
         is_surface = passage.is_surface(dispersion * nearer)
         return passage.screens(depth * nearer) * (1 + change * is_surface)
-
-    def _share(self, power: Tensor, grey: Tensor) -> Tensor:
-        launched = launched_power(grey, self.optics)
-        return (self.readout.read_pixels(power).sum(1) + DARK) / (launched + DARK)

@@ -1,19 +1,18 @@
-"""Convolutional optics as its kernels alone, which train far faster than the mask that holds them."""
+"""Convolutional optics as its kernels alone, which train far faster than their mask would."""
 
 from dataclasses import replace
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from hwflow.design.fourier import FourierLayout, Kernels
 from hwflow.design.free_space import FreeSpace
-from hwflow.nn.light import camera_in_training
+from hwflow.nn.detected import DetectedNet
 from hwflow.nn.phases import Phases
-from hwflow.nn.transducers import DARK, Readout, grey_values, illuminate, launched_power
+from hwflow.nn.transducers import DARK, Readout, grey_values, illuminate
 
 PEAK_AMPLITUDE = 1.4
 """The root-mean-square amplitude that the kernels ask of the mask, at the frequency where they
@@ -26,8 +25,8 @@ CPU_VALUES_AT_ONCE = 1 << 22
 """So few that the filtered images stay in the processor's cache."""
 
 
-class KernelNet(nn.Module):
-    """Images in and outputs out, as `FreeSpaceNet`, through an ideal mask that is not yet made.
+class KernelNet(DetectedNet):
+    """The kernels of an ideal mask that is not yet made, with the camera and the readout.
 
     Every kernel has taps of the same norm, so that all regions of the camera are about as bright.
     """
@@ -35,31 +34,18 @@ class KernelNet(nn.Module):
     whitening: Tensor
 
     def __init__(self, free_space: FreeSpace) -> None:
-        super().__init__()
+        super().__init__(free_space)
         assert free_space.kernels
-        self.source, self.optics = free_space, free_space.optics
         self.layout = FourierLayout(self.optics)
         self.taps = Phases(free_space.kernels.taps, "tap")
         whitening = torch.tensor(free_space.kernels.whitening).float()
         self.register_buffer("whitening", whitening, persistent=False)
         self.readout = _RegionsReadout(free_space)
-        self._camera_in_training = cache(partial(camera_in_training, free_space))
-        self.penalty: Tensor | None = None
-        self.draws_errors, self.rounding = False, None
 
     @property
     def samples_at_once(self) -> int:
         values = 2 * self.layout.settings.kernels * self.layout.image_px**2
         return max(1, CPU_VALUES_AT_ONCE * (1 if self.whitening.is_cpu else 64) // values)
-
-    def forward(self, images: Tensor, fault: Tensor | None = None) -> Tensor:
-        power = self.power(images)
-        self.penalty = None
-        if self.training and self.optics.efficiency_weight:
-            self.penalty = -self.optics.efficiency_weight * self._share(power, images).log().mean()
-        if self.training and (camera := self._camera_in_training(images.shape[1:])):
-            power = camera(power)
-        return self.readout(power)
 
     def kernels(self) -> Tensor:
         """The complex (kernel, row, column) that the mask's point-spread function is to hold."""
@@ -73,29 +59,17 @@ class KernelNet(nn.Module):
         asked = spectra.square().sum((0, 3)) / torch.outer(envelope, envelope)
         return kernels * (PEAK_AMPLITUDE / asked.max().sqrt())
 
-    def power(self, images: Tensor) -> Tensor:
-        """The light on the camera's pixels in each region in turn, as `readout` takes it."""
-        return self._power(images, self.kernels())
-
-    def direct_power(self, images: Tensor) -> Tensor:
-        """The same with no mask, so that every region sees the image itself."""
-        centre, unit = self.layout.settings.kernel_size // 2, torch.zeros_like(self.kernels())
-        unit[:, centre, centre] = 1
-        return self._power(images, unit)
-
-    def efficiency(self, images: Tensor) -> Tensor:
-        """The share of each image's light that reaches the regions."""
-        return self._share(self.power(images), images)
-
     def design(self) -> FreeSpace:
         assert self.source.kernels
         weight, bias = self.readout.arrays()
         kernels = replace(self.source.kernels, taps=self.taps().numpy(force=True).astype(float))
         return replace(self.source, weight=weight, bias=bias, kernels=kernels)
 
-    def _power(self, images: Tensor, kernels: Tensor) -> Tensor:
+    def _power(self, grey: Tensor, fault: Tensor | None = None) -> Tensor:
+        """On the camera's pixels in each region in turn."""
+        kernels = self.kernels()
         # The lenses turn the image through 180°.
-        field = illuminate(grey_values(images, self.optics), self.optics).flip(1, 2)
+        field = illuminate(grey, self.optics).flip(1, 2)
         real, imag = kernels.real.flip(1, 2), kernels.imag.flip(1, 2)
         inputs, weights = field.real[:, None], torch.cat([real, imag])[:, None]
         if self.optics.encoding == "phase":
@@ -105,12 +79,10 @@ class KernelNet(nn.Module):
         weights = weights.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)
         filtered = functional.conv2d(inputs.to(memory_format=torch.channels_last), weights)
         binning, side = self.optics.binning, self.layout.tile_side
-        by_pixel = filtered.permute(0, 2, 3, 1).reshape(-1, side, binning, side, 2 * binning, len(kernels))
+        by_pixel = filtered.permute(0, 2, 3, 1).reshape(
+            -1, side, binning, side, 2 * binning, len(kernels)
+        )
         return _SumOfSquares.apply(by_pixel.float()).permute(0, 3, 1, 2).flatten(1)
-
-    def _share(self, power: Tensor, images: Tensor) -> Tensor:
-        launched = launched_power(grey_values(images, self.optics), self.optics)
-        return (power.sum(1) + DARK) / (launched + DARK)
 
 
 class _RegionsReadout(Readout):

@@ -18,8 +18,6 @@ from hwflow.nn.mesh.interferometer import Interferometer
 from hwflow.nn.trainable import AS_DESIGNED, SAMPLES_AT_ONCE, HardwareErrors, LayerErrors, Trainable
 from hwflow.nn.window import stack_model
 
-# How many mask pixels, over all samples and layers, are held in memory at once.
-_PIXELS_AT_ONCE = 40_000_000
 _LARGEST_LOG_GAIN = 40
 
 
@@ -128,10 +126,7 @@ class Network(Trainable):
     def samples_at_once(self) -> int:
         if not self.free_space:
             return SAMPLES_AT_ONCE
-        optics = self.free_space.optics
-        pixels = math.prod(optics.shape) * optics.oversample**2 * (optics.layers + 8)
-        pixels *= len(optics.wavelengths_um)
-        return max(1, min(SAMPLES_AT_ONCE, _PIXELS_AT_ONCE // pixels))
+        return min(SAMPLES_AT_ONCE, self.free_space.samples_at_once)
 
     @property
     def penalty(self) -> Tensor | None:
@@ -143,9 +138,7 @@ class Network(Trainable):
 
     @property
     def stays_on_device(self) -> bool:
-        is_rounded = self.free_space and self.free_space.rounding is not None
-        has_trained_gaps = self.free_space and self.free_space.gaps is not None
-        return not (self.draws_errors or is_rounded or has_trained_gaps)
+        return not self.free_space or self.free_space.stays_on_device
 
     def is_sound(self) -> bool:
         """A gain can also run away to zero, where the loss stays finite and nothing is learnt."""

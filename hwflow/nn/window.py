@@ -9,15 +9,19 @@ from torch import Tensor, nn
 
 from hwflow.config.optics import Optics
 from hwflow.design.free_space import FreeSpace
+from hwflow.nn.detected import DetectedNet
 from hwflow.nn.diffraction import subdivide
 from hwflow.nn.exposure import SAMPLES_AT_ONCE
 from hwflow.nn.free_space import FreeSpaceNet
+from hwflow.nn.kernels import KernelNet
 from hwflow.nn.relief import ReliefNet
 from hwflow.nn.transducers import DARK, centred, grey_values, illuminate, intensity
 
 
-def stack_model(free_space: FreeSpace) -> FreeSpaceNet:
+def stack_model(free_space: FreeSpace) -> DetectedNet:
     """The torch model of a stack, whatever is behind it."""
+    if free_space.kernels:
+        return KernelNet(free_space)
     return WindowNet(free_space) if free_space.window else FreeSpaceNet(free_space)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from hwflow.config.optics import Optics, Quantize
 from hwflow.config.schema import validate
+from hwflow.design.fourier import check_fourier_model_holds
 from hwflow.design.free_space import FreeSpace
 from hwflow.design.plate import check_makeable
 from hwflow.errors import InputError
@@ -17,6 +18,7 @@ from hwflow.masks.relief import reliefs
 from hwflow.masks.response import proportional
 from hwflow.training.plates.efficiency import detector_efficiency
 from hwflow.training.plates.quantize import fine_tune
+from hwflow.training.plates.readout_fit import round_and_refit
 
 
 def run(context: QuantizeContext) -> Quantized:
@@ -33,7 +35,10 @@ def run(context: QuantizeContext) -> Quantized:
     if context.has_data:
         setup, test = context.setup, context.dataset.test
         start = replace(before, free_space=stack)
-        design, history = fine_tune(start, before, levels_rad, setup, settings)
+        if stack.optics.convolution:
+            design, history = round_and_refit(start, levels_rad, setup, settings)
+        else:
+            design, history = fine_tune(start, before, levels_rad, setup, settings)
         continuous_accuracy = setup.accuracy(setup.network(before), test)
         if history:
             rounded_accuracy = setup.accuracy(setup.network(rounded), test)
@@ -64,4 +69,6 @@ def _refitted(stack: FreeSpace, settings: Quantize, context: QuantizeContext) ->
     stack = stack.made_by(context.process)
     optics = validate(Optics, stack.optics.model_dump() | oversample, "quantize.oversample")
     check_makeable(optics, settings, context.process)
+    if optics.convolution:
+        check_fourier_model_holds(optics, stack.plate)
     return replace(stack, optics=optics).as_made()

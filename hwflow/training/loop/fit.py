@@ -192,7 +192,7 @@ class _Trainer:
             moved = max(state.l1, _L1_FLOOR) * _L1_STEP if is_over else state.l1 / _L1_STEP
             state.l1 = min(max(moved, recipe.l1), 1.0)
         for group in self.groups:
-            l1 = state.l1 if group.is_heated else recipe.l1 * (group.role == "pixel")
+            l1 = state.l1 if group.is_heated else recipe.l1 * (group.role in ("pixel", "tap"))
             if l1 and not recipe.beta_lasso and group.value.grad is not None:
                 # A heater at zero is still pushed down, or noise would lift it again.
                 group.value.grad.add_(1.0 if group.is_heated else group.value.sign(), alpha=l1)

@@ -57,7 +57,9 @@ def with_mask_on_levels(
         if not is_free.any():
             break
         start = torch.tensor(np.where(is_free, phase_rad, nearest_rad), device=device).float()
-        moved = _descend(passage, start, wanted, STEPS_A_STAGE, torch.tensor(is_free, device=device))
+        moved = _descend(
+            passage, start, wanted, STEPS_A_STAGE, torch.tensor(is_free, device=device)
+        )
         phase_rad = moved.numpy(force=True).astype(float)
     return replace(stack, phase_rad=phase_rad, offset_rad=None).rounded(levels_rad)
 
