@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from hwflow.config.files import expand_home, locate, read_yaml
 from hwflow.config.instruments import DevicePixels
@@ -78,6 +78,9 @@ class Modulator(Section):
     flatness_map: Path | None = None
     """The maker's correction, an image of a frame's size whose full range is 2π. It is added to
     every frame, in the sense in which greys rise."""
+    mirrored_masks: tuple[PositiveInt, ...] = ()
+    """The masks, counted from 1, that have an odd number of reflections between them and the
+    camera. Their frames are mirrored left to right."""
 
     @model_validator(mode="after")
     def _has_one_response(self) -> Self:

@@ -12,12 +12,12 @@ import numpy as np
 from hwflow.config.optics import MaskExport
 from hwflow.design.free_space import FreeSpace
 from hwflow.errors import InputError
+from hwflow.masks.dies import DICING_LAYER, OPAQUE_LAYER, Die
 from hwflow.masks.polygons import polygons
 from hwflow.masks.relief import Relief, note, reliefs
 
 NOTES_LAYER = 0
 """Holds each aperture's outline and the texts that describe it. It is not to be made."""
-MAX_COORDINATE = 2**31 - 1
 # The frame round an aperture, in strokes: the width of a mark's arm.
 MARGIN, MARK_ARM, MARK_STEP, LETTER = 24, 4, 12, 9
 
@@ -79,7 +79,8 @@ def write_mask_set(free_space: FreeSpace, settings: MaskExport, folder: Path) ->
     is_binary = _is_binary(plates[0], settings)
     tone = settings.tone if is_binary else "etch"
     frame, grid_um = _frame(plates[0])
-    places = _places(frame, len(plates), grid_um)
+    die = Die.around(frame.aperture, frame.corners, 1000 * settings.die_mm, settings.dicing_lane_um)
+    places = die.places(len(plates), grid_um)
     writer = gdstk.GdsWriter(
         folder / "masks.gds", "hwflow", precision=grid_um * 1e-6, timestamp=datetime(2000, 1, 1)
     )
@@ -87,8 +88,8 @@ def write_mask_set(free_space: FreeSpace, settings: MaskExport, folder: Path) ->
     for relief, place in zip(plates, places, strict=True):
         masks = binary_masks(relief) if is_binary else level_masks(relief)
         plate = gdstk.Cell(f"PLATE_{relief.number}")
-        plate.add(gdstk.rectangle(0j, frame.aperture, NOTES_LAYER))
-        for text in layout_notes(relief, masks, tone, settings.mirror):
+        plate.add(gdstk.rectangle(0j, frame.aperture, NOTES_LAYER), *die.shapes(grid_um))
+        for text in [*layout_notes(relief, masks, tone, settings.mirror), die.note()]:
             plate.add(gdstk.Label(text, frame.aperture / 2, layer=NOTES_LAYER))
         for mask in masks:
             name = f"{plate.name}_MASK_{mask.layer}"
@@ -108,7 +109,7 @@ def write_mask_set(free_space: FreeSpace, settings: MaskExport, folder: Path) ->
     writer.write(top).close()
     with (folder / "masks.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([sheet[0].keys(), *(row.values() for row in sheet)])
-    return {"mask_scheme": "binary" if is_binary else "levels", "masks": len(sheet)}
+    return {"mask_scheme": "binary" if is_binary else "levels", "masks": len(sheet), "die_side_mm": die.side_um / 1000, "opaque_layer": f"{OPAQUE_LAYER}/0", "dicing_layer": f"{DICING_LAYER}/0"}
 
 
 def _is_binary(relief: Relief, settings: MaskExport) -> bool:
@@ -130,18 +131,6 @@ def _frame(relief: Relief) -> tuple[Frame, float]:
     stroke_um = pitch_um * math.ceil(max(columns / 200, 2 / pitch_um))
     marks_um = MARK_STEP * stroke_um * (1 + len(relief.levels()[1]).bit_length())
     return Frame(pitch_um, columns * pitch_um, rows * pitch_um, stroke_um, marks_um), grid_um
-
-
-def _places(frame: Frame, count: int, grid_um: float) -> list[complex]:
-    """Plates in rows, read from the top left."""
-    low, high = frame.corners
-    step, across = high - 2 * low, math.ceil(math.sqrt(count))
-    if across * max(step.real, step.imag) > MAX_COORDINATE * grid_um:
-        raise InputError(
-            f"These plates span more than the {MAX_COORDINATE * grid_um / 1000:.0f} mm that GDS "
-            "coordinates reach. Lower model.optics.size, or use hwflow export-masks."
-        )
-    return [complex(n % across * step.real, -(n // across) * step.imag) for n in range(count)]
 
 
 def _marks(

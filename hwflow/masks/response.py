@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hwflow.data.table import read_table
+from hwflow.data.table import Table, read_table
 from hwflow.errors import InputError
 from hwflow.masks.relief import Relief
 
@@ -66,10 +66,15 @@ def modulator_response(relief: Relief, table: Path | None) -> Response:
     return Response(greys, heights_um, str(table or "An 8-bit modulator"))
 
 
+def table_columns(table: Table, heading: str) -> list[int]:
+    """Where a measured table has its greys, and the values under `heading`."""
+    spellings = [f"{grey}{word}" for grey in ("grey", "gray") for word in ("", "_value", "_level")]
+    return [table.column(*spellings), table.column(heading, heading.replace("um", "µm"))]
+
+
 def _read(path: Path, heading: str) -> tuple[np.ndarray, np.ndarray]:
     table = read_table(path, (heading,))
-    spellings = [f"{grey}{word}" for grey in ("grey", "gray") for word in ("", "_value", "_level")]
-    columns = [table.column(*spellings), table.column(heading, heading.replace("um", "µm"))]
+    columns = table_columns(table, heading)
     greys, values = table.numbers(columns).T
     for row in np.flatnonzero((greys % 1 != 0) | (greys < 0) | (greys > WHITE[16]))[:1]:
         raise InputError(f"{table.place(row, columns[0])}: a grey is a whole number to 65535.")

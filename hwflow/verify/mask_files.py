@@ -135,8 +135,31 @@ def _read_plate(top: kdb.Cell, aperture: kdb.Box) -> Reading:
                 f"{covered[row, column]:.0%} of the pixel at row {row}, column {column}"
             )
         heights_um -= etch.depth_um * ((covered > 0.5) == etch.is_etched)
+    if "die_um" in plate:
+        _check_die(top, aperture, plate)
     pitch_um = aperture.width() * layout.dbu / shape[1]
     return replace(_reading(plate, pitch_um, heights_um), etches=etches)
+
+
+def _check_die(top: kdb.Cell, aperture: kdb.Box, note: dict[str, str]) -> None:
+    """The coat must cover the die but for its aperture, and the saw must go right round it."""
+    layout = top.layout()
+    side, lane = (round(float(note[key]) / layout.dbu) for key in ("die_um", "lane_um"))
+    die = aperture.enlarged((side - aperture.width()) // 2, (side - aperture.height()) // 2)
+    with_lanes = die.enlarged(lane, lane)
+    for name, wanted in (
+        ("opaque", kdb.Region(die) - kdb.Region(aperture)),
+        ("dicing", kdb.Region(with_lanes) - kdb.Region(die)),
+    ):
+        layer = layout.layer(int(note[f"{name}_layer"]), 0)
+        drawn = kdb.Region(top.begin_shapes_rec(layer)) & kdb.Region(with_lanes)
+        # An odd aperture puts the die's edge half a unit off the grid.
+        if not (wrong := (drawn ^ wanted).sized(-1)).is_empty():
+            place = wrong.bbox().center().to_dtype(layout.dbu)
+            raise ValueError(
+                f"on plate {note['plate']}, the {name} layer is wrong near "
+                f"({place.x:g}, {place.y:g}) µm"
+            )
 
 
 def _coverage(region: kdb.Region, box: kdb.Box, shape: tuple[int, int]) -> np.ndarray:
@@ -163,7 +186,25 @@ def _read_solid(path: Path) -> list[Reading]:
     heights_um[rows, columns] = flat[is_step, 0, 2] - float(note["base_um"])
     if np.isnan(heights_um).any():
         raise ValueError(f"{np.isnan(heights_um).sum()} of its pixels have no flat top")
-    return [_reading(note, x.max() * pitch_um / heights_um.shape[1], heights_um[::-1])]
+    pitch_um, facing_um = x.max() * pitch_um / heights_um.shape[1], heights_um[::-1]
+    if rim := int(note.get("rim", 0)):
+        _check_key(facing_um, rim, int(note["plate"]))
+        facing_um = facing_um[rim:-rim, rim:-rim]
+    return [_reading(note, pitch_um, facing_um)]
+
+
+def _check_key(facing_um: np.ndarray, rim: int, plate: int) -> None:
+    """The frame must have one groove round the top left corner, and a pit for each plate so far."""
+    is_sunk = facing_um < facing_um[0, 0] / 2
+    is_sunk[rim:-rim, rim:-rim] = False
+    rows, columns = is_sunk.shape
+    pits = np.diff(is_sunk[-rim:].any(0), prepend=False).sum() // 2
+    is_sunk[-rim:] = False
+    has_both_arms = is_sunk[:rim].any(0).sum() > 1 and is_sunk[:, :rim].any(1).sum() > 1
+    if not has_both_arms or is_sunk[rows // 2 :].any() or is_sunk[:, columns // 2 :].any():
+        raise ValueError("its frame has no key at the top left")
+    if pits != plate:
+        raise ValueError(f"its frame has {pits} pits, and it is plate {plate}")
 
 
 def _is_closed(corners: np.ndarray) -> bool:

@@ -9,10 +9,14 @@ from typing import Any
 import numpy as np
 
 from hwflow.config.optics import MAX_SIDE
+from hwflow.config.process import Modulator
 from hwflow.design.free_space import FreeSpace
 from hwflow.errors import DesignCheckError
+from hwflow.masks.assembly import ASSEMBLY_TABLE, CAMERA_TABLE
 from hwflow.masks.relief import reliefs
 from hwflow.nn.relief import ReliefNet
+from hwflow.verify.bench_files import check_assembly, check_camera_regions
+from hwflow.verify.frames import read_frames
 from hwflow.verify.mask_files import Reading, read_mask_file, read_sheet
 from hwflow.verify.plates_sheet import check_plates_sheet
 
@@ -33,8 +37,17 @@ class MaskReadBack:
         return ReliefNet(self.free_space, min(oversample, finest), images)
 
 
-def read_back_masks(paths: Iterable[Path], stack: FreeSpace, design: FreeSpace) -> MaskReadBack:
+def read_back_masks(
+    paths: Iterable[Path],
+    stack: FreeSpace,
+    design: FreeSpace,
+    device: Modulator | None = None,
+    classes: tuple[str, ...] | None = (),
+) -> MaskReadBack:
     """Put the masks in `paths` into `stack`. `design` only says what to expect.
+
+    `device` is the modulator that any frames are for. `classes` are those that the camera's table
+    names, and None for an export of format version 1, which has no tables for the bench.
 
     Raises DesignCheckError if a file is missing or damaged, or if a plate, a pixel or a value in
     the sheets beside them is wrong.
@@ -42,10 +55,19 @@ def read_back_masks(paths: Iterable[Path], stack: FreeSpace, design: FreeSpace) 
     formats: dict[str, list[Path]] = {}
     for path in paths:
         formats.setdefault(path.suffixes[0].lstrip("."), []).append(path)
-    readings = {kind: _read_plates(files, design) for kind, files in formats.items()}
+    readings = {
+        kind: _read_frames(files, design, device) if kind == "frame" else _read_plates(files, design)
+        for kind, files in formats.items()
+    }
     if exported := {kind: plates for kind, plates in readings.items() if kind != "gds"}:
         folder = formats[next(iter(exported))][0].parent
-        check_plates_sheet(folder / "plates.json", design, exported)
+        air_gaps_um = None
+        if classes is not None:
+            on_modulators = exported.keys() == {"slm"}
+            mounted = replace(design, plate=design.plate.as_modulator()) if on_modulators else design
+            air_gaps_um = check_assembly(folder / ASSEMBLY_TABLE, mounted)
+            check_camera_regions(folder / CAMERA_TABLE, design, classes)
+        check_plates_sheet(folder / "plates.json", design, exported, air_gaps_um)
     heights_um = {
         kind: np.array([plate.heights_um for plate in plates]) for kind, plates in readings.items()
     }
@@ -61,6 +83,14 @@ def read_back_masks(paths: Iterable[Path], stack: FreeSpace, design: FreeSpace) 
             "mask_height_error_um": float(max(errors_um.values())),
         },
     )
+
+
+def _read_frames(paths: list[Path], design: FreeSpace, device: Modulator | None) -> list[Reading]:
+    if device is None:
+        raise DesignCheckError(
+            f"{paths[0]} is a modulator's frame, and the flow's process describes no modulator."
+        )
+    return read_frames(paths, device, design)
 
 
 def _read_plates(paths: list[Path], design: FreeSpace) -> list[Reading]:

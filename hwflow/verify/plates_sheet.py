@@ -13,14 +13,24 @@ NOTED_PRECISION = 1e-9
 """The mask files note their values to ten digits."""
 
 
-def check_plates_sheet(path: Path, design: FreeSpace, formats: dict[str, list[Reading]]) -> None:
-    """Every value must be the design's or, where the design has none, that of the files."""
+def check_plates_sheet(
+    path: Path,
+    design: FreeSpace,
+    formats: dict[str, list[Reading]],
+    air_gaps_um: list[float] | None,
+) -> None:
+    """Every value must be the design's or, where the design has none, that of the files.
+
+    `air_gaps_um` are those of the checked assembly table. An export of format version 1 has none.
+    """
     advice = "Run hwflow export-masks again."
     try:
         given = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise DesignCheckError(f"{path} cannot be read back: {error}. {advice}") from None
     needed = _needed(design, formats)
+    if air_gaps_um is not None:
+        needed["air_gaps_um"] = air_gaps_um
     if not isinstance(given, dict) or given.keys() != needed.keys():
         raise DesignCheckError(f"{path} must list just {', '.join(needed)}. {advice}")
     for key, value in needed.items():

@@ -6,6 +6,7 @@ from hwflow.design.electronics import write_electronics
 from hwflow.errors import InputError
 from hwflow.flow.declarations import ExportMasksContext
 from hwflow.flow.results import ExportedMasks
+from hwflow.masks.assembly import BENCH_FILES
 from hwflow.masks.export import write_masks
 
 
@@ -14,7 +15,7 @@ def run(context: ExportMasksContext) -> ExportedMasks:
     if stack is None:
         raise InputError("This design has no phase masks. hwflow export-gds writes its chip.")
     stack.plate.require_process(context.process)
-    paths = write_masks(stack, context.masks, context.folder)
+    paths = write_masks(stack, context.masks, context.folder, context.process.modulator, design.classes)
     if "slm" in context.masks.formats and context.has_data and not stack.plate.is_modulator:
         logging.getLogger(__name__).warning(
             "These masks were fitted to solid plates, and verify scores SLM files as modulators in "
@@ -25,6 +26,7 @@ def run(context: ExportMasksContext) -> ExportedMasks:
         write_electronics(design, [], context.folder / "electronics.json")
     return ExportedMasks(
         files=[path.name for path in paths],
+        bench_files=list(BENCH_FILES),
         levels=None if stack.levels_rad is None else len(stack.levels_rad),
         side_mm=max(stack.optics.shape) * stack.optics.pitch_um / 1000,
     )

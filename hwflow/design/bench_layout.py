@@ -1,0 +1,104 @@
+"""Where everything stands on the bench: the parts along the beam, and the camera's regions."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from hwflow.design.free_space import FreeSpace
+
+PartKind = Literal["input", "plate", "modulator", "lens", "camera"]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Square pixels, centred on the beam's axis."""
+
+    rows: int
+    columns: int
+    pitch_um: float
+
+    @property
+    def width_um(self) -> float:
+        return self.columns * self.pitch_um
+
+    @property
+    def height_um(self) -> float:
+        return self.rows * self.pitch_um
+
+
+@dataclass(frozen=True)
+class Part:
+    """One thing that the beam meets."""
+
+    name: str
+    kind: PartKind
+    air_before_um: float
+    """The clear gap from the last face of the part before it."""
+    thickness_um: float
+    """From the back of a plate's substrate to the highest level of its relief."""
+    width_um: float
+    height_um: float
+    """Of its aperture."""
+    focal_um: float | None = None
+
+
+@dataclass(frozen=True)
+class Region:
+    """A rectangle of the camera's grid that the electronics read."""
+
+    meaning: str
+    top: int
+    left: int
+    rows: int
+    columns: int
+    readings_across: int
+    """Readings along its width: 1 where all its light is summed."""
+
+
+def input_grid(stack: FreeSpace) -> Grid:
+    """The pixels of the field that the display makes."""
+    return Grid(*stack.optics.shape, stack.optics.pitch_um)
+
+
+def camera_grid(stack: FreeSpace) -> Grid:
+    """The pixels of the camera's plane, before any are binned or summed."""
+    return Grid(*stack.optics.shape, stack.optics.pitch_um)
+
+
+def parts(stack: FreeSpace) -> list[Part]:
+    """The input plane, each mask and the camera, in the order of the beam."""
+    optics, plate = stack.optics, stack.plate
+    display, camera = input_grid(stack), camera_grid(stack)
+    aperture = Grid(*optics.shape, optics.pitch_um)
+    ahead_of_plane_um = plate.substrate_um + plate.plane_height_um
+    behind_plane_um = _relief_um(stack) - plate.plane_height_um
+    kind: PartKind = "modulator" if plate.is_modulator else "plate"
+    found = [Part("input", "input", 0.0, 0.0, display.width_um, display.height_um)]
+    for number, gap_um in enumerate(optics.gaps_um[:-1], 1):
+        air_um = gap_um - ahead_of_plane_um - (behind_plane_um if number > 1 else 0)
+        size_um = ahead_of_plane_um + behind_plane_um, aperture.width_um, aperture.height_um
+        found.append(Part(f"{kind} {number}", kind, air_um, *size_um))
+    air_um = optics.gaps_um[-1] - behind_plane_um
+    return [*found, Part("camera", "camera", air_um, 0.0, camera.width_um, camera.height_um)]
+
+
+def regions(stack: FreeSpace, classes: tuple[str, ...]) -> list[Region]:
+    """In the order of the readings. Within a region, readings go row by row from the top left."""
+    grid = camera_grid(stack)
+    if stack.detectors is None:
+        across = grid.columns // stack.optics.binning
+        return [Region("all readings", 0, 0, grid.rows, grid.columns, across)]
+    signs = ["class {}"] if stack.readout == "detectors" else ["for class {}", "against class {}"]
+    meanings = [sign.format(name) for name in classes or range(stack.outputs) for sign in signs]
+    return [
+        Region(meaning, top, left, side, side, 1)
+        for meaning, (top, left, side) in zip(meanings, stack.detectors.tolist(), strict=True)
+    ]
+
+
+def _relief_um(stack: FreeSpace) -> float:
+    plate, levels_rad = stack.plate, stack.levels_rad
+    if plate.thin:
+        return 0.0
+    return plate.wave_height_um if levels_rad is None else float(plate.height_um(np.max(levels_rad)))
