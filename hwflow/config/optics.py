@@ -216,6 +216,12 @@ class MaskExport(Section):
     slm_table: Path | None = None
     """CSV of the modulator's measured `grey,phase_rad` (delay). Without it, 256 greys span 2π, and
     delay falls as grey rises."""
+    frame: bool = True
+    """Give each STL a frame, with a key that shows which way round the plate goes."""
+    die_mm: float = Field(default=5.0, gt=0, le=300)
+    """Side of each plate's die in masks.gds. It grows by whole millimetres to hold the marks."""
+    dicing_lane_um: float = Field(default=100.0, ge=1, le=10_000)
+    """Width of the saw's lanes between the dies."""
     readback_oversample: Oversample = 4
     """Samples along a pixel's side when `verify` propagates through the written relief."""
 

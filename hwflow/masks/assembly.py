@@ -32,7 +32,7 @@ def write_bench_files(stack: FreeSpace, classes: tuple[str, ...], folder: Path) 
 
 
 def assembly_rows(stack: FreeSpace) -> list[Row]:
-    """A row for each part, along the beam. `position_um` is that of the face that the beam meets."""
+    """A row for each part, along the beam. `position_um` is that of its first face."""
     listed = parts(stack)
     ends_um = accumulate(part.air_before_um + part.thickness_um for part in listed)
     return [
@@ -44,6 +44,7 @@ def assembly_rows(stack: FreeSpace) -> list[Row]:
             "aperture_width_um": round(part.width_um, _DECIMALS),
             "aperture_height_um": round(part.height_um, _DECIMALS),
             "focal_length_um": part.focal_um,
+            "iris_diameter_um": part.iris_um,
             "mounting": _HOW[part.kind],
         }
         for part, end_um in zip(listed, ends_um, strict=True)

@@ -30,7 +30,9 @@ class Die:
         """A square of at least `least_um`, or as many whole millimetres as hold the marks."""
         reaches = [corner - aperture / 2 for corner in marks]
         needed_um = 2 * max(max(abs(reach.real), abs(reach.imag)) for reach in reaches)
-        side_um = least_um if least_um >= needed_um else math.ceil(needed_um / DIE_STEP_UM) * DIE_STEP_UM
+        side_um = (
+            least_um if least_um >= needed_um else math.ceil(needed_um / DIE_STEP_UM) * DIE_STEP_UM
+        )
         return cls(aperture, side_um, lane_um)
 
     def shapes(self, grid_um: float) -> list[gdstk.Polygon]:
@@ -51,8 +53,8 @@ class Die:
         step_um, across = self.side_um + self.lane_um, math.ceil(math.sqrt(count))
         if across * step_um > MAX_COORDINATE * grid_um:
             raise InputError(
-                f"These plates span more than the {MAX_COORDINATE * grid_um / 1000:.0f} mm that GDS "
-                "coordinates reach. Lower model.optics.size or masks.die_mm, or use hwflow "
+                f"These plates span more than the {MAX_COORDINATE * grid_um / 1000:.0f} mm that "
+                "GDS coordinates reach. Lower model.optics.size or masks.die_mm, or use hwflow "
                 "export-masks."
             )
         return [step_um * complex(n % across, -(n // across)) for n in range(count)]

@@ -88,7 +88,8 @@ def _facts(part: Part) -> list[str]:
     if part.focal_um:
         return [f"f = {length(part.focal_um)}", f"{length(part.width_um)} clear"]
     thickness = [f"{length(part.thickness_um)} thick"] if part.thickness_um else []
-    return [f"{length(part.width_um)} × {length(part.height_um)}", *thickness]
+    iris = [f"iris of {length(part.iris_um)}"] if part.iris_um else []
+    return [f"{length(part.width_um)} × {length(part.height_um)}", *thickness, *iris]
 
 
 def _symbol(sheet: _Sheet, part: Part, x: float) -> tuple[float, float]:
@@ -134,7 +135,10 @@ def _front_view(sheet: _Sheet, stack: FreeSpace) -> None:
     sheet.text(middle_x, middle_y - 40, "y", "middle")
     if not stack.plate.thin:
         sheet.line([(x + 18, y + 60), (x + 18, y + 18), (x + 100, y + 18)], "white", stroke_width=5)
-        notes = ["A printed plate has this key at its top left.", "An etched one has its label below."]
+        notes = [
+            "A printed plate has this key at its top left.",
+            "An etched one has its label below.",
+        ]
         for row, words in enumerate(notes):
             sheet.text(x, y + FRONT_SIDE + 20 + LINE * row, words, fill=QUIET)
 

@@ -22,7 +22,11 @@ SUFFIXES = {"png": "png", "tiff": "tiff", "stl": "stl", "dxf": "dxf", "slm": "sl
 
 
 def write_masks(
-    free_space: FreeSpace, settings: MaskExport, folder: Path, device: Modulator | None = None, classes: tuple[str, ...] = ()
+    free_space: FreeSpace,
+    settings: MaskExport,
+    folder: Path,
+    device: Modulator | None = None,
+    classes: tuple[str, ...] = (),
 ) -> list[Path]:
     """Write plate-N files in `folder`, with plates.json and the bench's tables and drawing.
 

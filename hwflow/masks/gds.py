@@ -109,7 +109,13 @@ def write_mask_set(free_space: FreeSpace, settings: MaskExport, folder: Path) ->
     writer.write(top).close()
     with (folder / "masks.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([sheet[0].keys(), *(row.values() for row in sheet)])
-    return {"mask_scheme": "binary" if is_binary else "levels", "masks": len(sheet), "die_side_mm": die.side_um / 1000, "opaque_layer": f"{OPAQUE_LAYER}/0", "dicing_layer": f"{DICING_LAYER}/0"}
+    return {
+        "mask_scheme": "binary" if is_binary else "levels",
+        "masks": len(sheet),
+        "die_side_mm": die.side_um / 1000,
+        "opaque_layer": f"{OPAQUE_LAYER}/0",
+        "dicing_layer": f"{DICING_LAYER}/0",
+    }
 
 
 def _is_binary(relief: Relief, settings: MaskExport) -> bool:

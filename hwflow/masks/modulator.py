@@ -20,6 +20,11 @@ def write_frame(relief: Relief, device: Modulator, folder: Path) -> Path:
 
     The mask lies in the middle. Round it, a chequerboard of half a wave turns light aside.
     """
+    if relief.depth_um:
+        raise InputError(
+            "A modulator's frames wrap at one wave, and these masks' trained heights do "
+            "not. Use a process of solid plates, or one wavelength and no relief_depth_um."
+        )
     grouped = round(relief.pitch_um / device.pitch_um)
     mask_rad = relief.plate.phase_rad(relief.heights_um).repeat(grouped, 0).repeat(grouped, 1)
     if relief.number in device.mirrored_masks:

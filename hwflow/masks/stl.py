@@ -34,7 +34,13 @@ def write_stl(relief: Relief, path: Path, has_frame: bool = True) -> None:
     rim = np.concatenate([top[0, :-1], top[:-1, -1], top[-1, :0:-1], top[::-1, 0]])
     foot = rim * (1, 1, 0)
     centre = np.broadcast_to((top[0, 0] + top[-1, -1]) / 2 * (1, 1, 0), foot[1:].shape)
-    header = note(plate=relief.number, pitch_um=relief.pitch_um, unit_um=unit_um, base_um=base_um, rim=frame_px)
+    header = note(
+        plate=relief.number,
+        pitch_um=relief.pitch_um,
+        unit_um=unit_um,
+        base_um=base_um,
+        rim=frame_px,
+    )
     count = 2 * (top.shape[0] - 1) * (top.shape[1] - 1) + 3 * len(centre)
     with path.open("wb") as file:
         file.write(header.encode().ljust(80) + count.to_bytes(4, "little"))

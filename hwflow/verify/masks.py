@@ -56,7 +56,9 @@ def read_back_masks(
     for path in paths:
         formats.setdefault(path.suffixes[0].lstrip("."), []).append(path)
     readings = {
-        kind: _read_frames(files, design, device) if kind == "frame" else _read_plates(files, design)
+        kind: _read_frames(files, design, device)
+        if kind == "frame"
+        else _read_plates(files, design)
         for kind, files in formats.items()
     }
     if exported := {kind: plates for kind, plates in readings.items() if kind != "gds"}:
@@ -64,7 +66,9 @@ def read_back_masks(
         air_gaps_um = None
         if classes is not None:
             on_modulators = exported.keys() == {"slm"}
-            mounted = replace(design, plate=design.plate.as_modulator()) if on_modulators else design
+            mounted = (
+                replace(design, plate=design.plate.as_modulator()) if on_modulators else design
+            )
             air_gaps_um = check_assembly(folder / ASSEMBLY_TABLE, mounted)
             check_camera_regions(folder / CAMERA_TABLE, design, classes)
         check_plates_sheet(folder / "plates.json", design, exported, air_gaps_um)

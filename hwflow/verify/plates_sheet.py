@@ -50,7 +50,9 @@ def _needed(design: FreeSpace, formats: dict[str, list[Reading]]) -> dict[str, A
         "gaps_um": list(design.optics.gaps_um),
         "substrate_um": plate.substrate_um,
         "mirrored": any(reading.is_mirrored for reading in readings),
-        "relief_depth_um": levels_um[-1] if levels_um else plate.wave_height_um,
+        "relief_depth_um": levels_um[-1]
+        if levels_um
+        else design.optics.relief_depth_um or plate.wave_height_um,
         "level_heights_um": levels_um,
     }
     if "dxf" in formats:

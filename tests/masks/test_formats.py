@@ -118,7 +118,7 @@ def test_polygons_are_simple_merged_and_tile_the_bitmap(share):
 
 def test_the_stl_is_a_manifold_of_the_right_volume(tmp_path):
     made = quantised(stack("thz-printed", wavelength_um=750, pitch_um=400, layers=1), levels=2)
-    (path,) = write_masks(made, MaskExport(formats=["stl"]), tmp_path)
+    (path,) = write_masks(made, MaskExport(formats=["stl"], frame=False), tmp_path)
     faces = np.frombuffer(path.read_bytes(), "3<f4,(3,3)<f4,<u2", offset=84)["f1"].astype(float)
     edges = Counter((*face[k], *face[k - 1]) for face in faces for k in range(3))
     assert all(count == edges[(*edge[3:], *edge[:3])] == 1 for edge, count in edges.items())

@@ -26,8 +26,23 @@ def edit_gds(folder, change):
     library.write_gds(folder / "masks.gds")
 
 
-def edit_sheet(folder, old, new):
-    path = folder / "masks.csv"
+def edit_plate(folder, layer, change):
+    library = gdstk.read_gds(folder / "masks.gds")
+    change(next(shape for shape in library["PLATE_2"].polygons if shape.layer == layer))
+    library.write_gds(folder / "masks.gds")
+
+
+def mirror_the_solid(folder):
+    data = (folder / "plate-1.stl").read_bytes()
+    faces = np.frombuffer(data, "3<f4,(3,3)<f4,<u2", offset=84).copy()
+    corners = faces["f1"][:, ::-1].copy()
+    corners[..., 0] = corners[..., 0].max() - corners[..., 0]
+    faces["f1"] = corners
+    (folder / "plate-1.stl").write_bytes(data[:84] + faces.tobytes())
+
+
+def edit_sheet(folder, old, new, name="masks.csv"):
+    path = folder / name
     path.write_text(path.read_text().replace(old, new, 1))
 
 
@@ -63,6 +78,18 @@ FAULTS = {
     "masks.csv asks for .* outside": lambda f: edit_sheet(f, "etched", "protected"),
     "masks.csv asks for .* mirrored,": lambda f: edit_sheet(f, "relief's side", "substrate's back"),
     "masks.csv is missing": lambda f: (f / "masks.csv").unlink(),
+    "on plate 2, the opaque layer is wrong near": lambda f: edit_plate(
+        f, 300, lambda p: p.translate(3, 0)
+    ),
+    "on plate 2, the dicing layer": lambda f: edit_plate(f, 301, lambda p: p.scale(0.9)),
+    "air_gap_before_um of plate 2 as 1500, and the design needs 998.99": lambda f: edit_sheet(
+        f, "plate 2,998.9896", "plate 2,1500", "assembly.csv"
+    ),
+    "position_um of camera": lambda f: edit_sheet(f, ",4500.0,", ",4400,", "assembly.csv"),
+    "assembly.csv must list": lambda f: edit_sheet(f, "plate 1", "plate 2", "assembly.csv"),
+    "top_um of region 1 as 40": lambda f: edit_sheet(f, ",48.0", ",40", "camera.csv"),
+    "camera.csv is missing": lambda f: (f / "camera.csv").unlink(),
+    "no key at the top left": mirror_the_solid,
     "not closed": drop_a_triangle,
     "masks.gds cannot be read": lambda f: (f / "masks.gds").write_bytes(
         (f / "masks.gds").read_bytes()[:999]

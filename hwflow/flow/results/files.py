@@ -27,6 +27,9 @@ class ChipSize(Group):
 class MaskSet(Group):
     mask_scheme: str
     masks: int
+    die_side_mm: float | None = None
+    opaque_layer: str | None = None
+    dicing_layer: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +45,7 @@ class ExportedMasks(Result):
     step = "export-masks"
 
     files: list[str]
+    bench_files: list[str] | None = None
     levels: int | None
     side_mm: float
 

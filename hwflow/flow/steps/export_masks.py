@@ -15,7 +15,9 @@ def run(context: ExportMasksContext) -> ExportedMasks:
     if stack is None:
         raise InputError("This design has no phase masks. hwflow export-gds writes its chip.")
     stack.plate.require_process(context.process)
-    paths = write_masks(stack, context.masks, context.folder, context.process.modulator, design.classes)
+    paths = write_masks(
+        stack, context.masks, context.folder, context.process.modulator, design.classes
+    )
     if "slm" in context.masks.formats and context.has_data and not stack.plate.is_modulator:
         logging.getLogger(__name__).warning(
             "These masks were fitted to solid plates, and verify scores SLM files as modulators in "

@@ -155,7 +155,8 @@ def _masks(context: VerifyContext, electronics: Electronics) -> "MaskReadBack | 
         return None
     from hwflow.verify.masks import read_back_masks
 
-    return read_back_masks(paths, electronics.free_space, design.free_space)
+    classes = design.classes if bitmaps.result and bitmaps.result.bench_files else None
+    return read_back_masks(paths, electronics.free_space, design.free_space, None, classes)
 
 
 def _chip_reading(chip: ChipReadBack) -> ChipReading | None:
