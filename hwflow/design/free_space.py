@@ -27,6 +27,8 @@ MAX_READOUT_WEIGHTS = 200_000_000
 RELIEF_OVERSAMPLE = 4
 DETECTOR_SPAN = 0.7
 """The share of the aperture's side over which class detectors are spread."""
+DARK = 1e-12
+"""Added to each reading, so that a black image divides by no zero."""
 FORMULAS = {
     "hybrid": "r = response(mean intensity of each camera pixel), row by row; "
     "scores = weight @ (r / mean(r) - 1) + bias",
@@ -213,6 +215,14 @@ class FreeSpace:
             other_plates=tuple(Plate(**each) for each in electronics.get("other_plates", ())),
             window=(window[0], window[1]) if (window := electronics.get("window")) else None,
         ).with_heights(heights_um)
+
+
+def input_zoom(optics: Optics, image_shape: tuple[int, ...]) -> float:
+    """The mask pixels that one pixel of an image spans."""
+    if optics.input_size:
+        return optics.input_size / max(image_shape)
+    tile = [side // optics.input_tiles for side in optics.shape]
+    return min(room / side for room, side in zip(tile, image_shape, strict=True))
 
 
 def initial_free_space(

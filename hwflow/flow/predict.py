@@ -1,25 +1,25 @@
 """Send new samples through the latest design in a run."""
 
 import logging
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from hwflow.data.targets import PLANE_WAVE
+from hwflow.data.targets import PLANE_WAVE, read_fields
+from hwflow.data.unlabelled import read_samples
+from hwflow.design import evaluation
+from hwflow.design.answers import answers
 from hwflow.design.network import Design
 from hwflow.errors import InputError, first_few
 from hwflow.flow.directory import Run
 from hwflow.flow.metrics import Metrics
 from hwflow.flow.results import Imported, Trained
-from hwflow.nn.network import Network
-from hwflow.training.objective import objective_type
-from hwflow.training.setup import choose_device
+
+Named = tuple[str, np.ndarray]
 
 
-@torch.no_grad()
 def predict(
     run: Run, inputs: Iterable[Path], overrides: Iterable[str] = (), output: Path | None = None
 ) -> Metrics:
@@ -28,7 +28,7 @@ def predict(
     Images and fields go to `output`, a new NPY file, in the order of the predictions.
     """
     flow, step = run.flow(tuple(overrides)), run.design_step()
-    design, device = run.design(step), choose_device(flow.device)
+    design = run.design(step)
     imported = run.result(Imported)
     if (trained := imported.samples if imported else run.result(Trained)) is None:
         raise InputError(
@@ -36,28 +36,26 @@ def predict(
             "if they are imported with --set data.source=..."
         )
     _check_output(design, output)
-    objective = objective_type(design.target)
-    model, headings, settings = Network(design).to(device).eval(), trained.columns, flow.data
+    headings, settings = trained.columns, flow.data
     if settings.black_level is None:
         # A few bright images cannot show that black is −1.
         settings = settings.model_copy(update={"black_level": trained.black_level})
-    found = (
-        pair
-        for path in inputs
-        for pair in objective.read_inputs(path, settings, design.input_shape, headings)
-    )
-    predictions: list[Metrics] = []
-    skipped = []
-    while batch := list(islice(found, model.samples_at_once)):
-        skipped += [name for name, sample in batch if sample is None]
-        if readable := [(name, sample) for name, sample in batch if sample is not None]:
-            names, samples = zip(*readable, strict=True)
-            answers = objective.predictions(
-                design, model(torch.from_numpy(np.stack(samples)).to(device))
-            )
-            predictions += [
-                {"input": name} | each for name, each in zip(names, answers, strict=True)
-            ]
+    read = read_fields if design.target.kind in ("fields", "modes") else read_samples
+    skipped: list[str] = []
+
+    def readable() -> Iterator[Named]:
+        for path in inputs:
+            for name, sample in read(path, settings, design.input_shape, headings):
+                if sample is None:
+                    skipped.append(name)
+                else:
+                    yield name, sample
+
+    predictions = [
+        {"input": name} | answer
+        for names, outputs in _outputs(design, readable(), flow.device)
+        for name, answer in zip(names, answers(design, outputs), strict=True)
+    ]
     if not predictions:
         unreadable = f" Unreadable: {first_few(skipped)}." if skipped else ""
         raise InputError(f"Found no image to classify.{unreadable}")
@@ -71,6 +69,30 @@ def predict(
         for number, row in enumerate(predictions):
             row["light"] = f"{output}[{number}]"
     return {"design": step, "predictions": predictions, "skipped_files": skipped}
+
+
+def _outputs(
+    design: Design, found: Iterator[Named], device_name: str
+) -> Iterator[tuple[tuple[str, ...], np.ndarray]]:
+    """The samples' names and outputs, in batches. A few samples are not worth loading torch for."""
+    few = evaluation.samples_worth_evaluating(design)
+    first = list(islice(found, few + 1))
+    if not first:
+        return
+    if len(first) <= few:
+        names, samples = zip(*first, strict=True)
+        yield names, evaluation.outputs(design, np.stack(samples))
+        return
+    import torch
+
+    from hwflow.nn.network import Network
+    from hwflow.training.setup import choose_device
+
+    device, found = choose_device(device_name), chain(first, found)
+    model = Network(design).to(device).eval().requires_grad_(False)
+    while batch := list(islice(found, model.samples_at_once)):
+        names, samples = zip(*batch, strict=True)
+        yield names, model(torch.from_numpy(np.stack(samples)).to(device)).numpy(force=True)
 
 
 def _check_output(design: Design, output: Path | None) -> None:

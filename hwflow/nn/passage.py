@@ -7,18 +7,13 @@ polarisation, so it grows rough as pixels shrink towards a wavelength.
 import math
 from collections.abc import Callable
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hwflow.design.free_space import FreeSpace
 from hwflow.design.plate import Plate
-from hwflow.design.propagation import Slabs
+from hwflow.design.slices import slice_delay_rad, sliced_gaps, slices_needed
 from hwflow.nn.diffraction import Gaps, phasor, subdivide, through_masks
-
-MAX_SLICES = 16
-SLICE_PHASE_RAD = 0.1
-"""The most that one slice may dephase a grating of two pixels' period."""
 
 
 class Passage(nn.Module):
@@ -27,10 +22,10 @@ class Passage(nn.Module):
     def __init__(self, free_space: FreeSpace, oversample: int, is_sliced: bool) -> None:
         super().__init__()
         self.optics = free_space.optics.model_copy(update={"oversample": oversample})
-        self.plate, self.top_um = free_space.plate, _top_um(free_space)
+        self.plate = free_space.plate
         self.slices = slices_needed(free_space) if is_sliced else 1
-        thin = self.plate.gaps(self.optics.gaps_um)
-        self.gaps = Gaps(self.optics, thin if self.slices == 1 else self._sliced_gaps())
+        self._slice_rad = slice_delay_rad(free_space, self.slices)
+        self.gaps = Gaps(self.optics, sliced_gaps(free_space, self.slices))
         self.crossings = 1 + self.optics.layers * self.slices
         self.extra_um: Callable[[], Tensor] | None = None
         """While the gaps of thin plates are trained, how much longer each has become."""
@@ -54,10 +49,6 @@ class Passage(nn.Module):
         spectra = self._spectra() if offsets_um is None else self._displaced(offsets_um)
         masks = subdivide(screens.flatten(0, 1), self.optics.oversample).unbind()
         return through_masks(field, spectra, masks, in_line=offsets_um is None)
-
-    @property
-    def _slice_rad(self) -> float:
-        return math.tau * self.top_um / self.plate.wave_height_um / self.slices
 
     def _spectra(self) -> list[Tensor]:
         if self.extra_um is None:
@@ -86,22 +77,6 @@ class Passage(nn.Module):
             spectra[gap * self.slices] = spectra[gap * self.slices] * move
         return spectra
 
-    def _sliced_gaps(self) -> list[Slabs]:
-        """A slice's delay acts in its middle. Between middles, light sees the mean index."""
-        plate = self.plate
-        mean_index, slice_um = (plate.index + plate.ambient_index) / 2, self.top_um / self.slices
-        half, substrate = (slice_um / 2, mean_index), (plate.substrate_um, plate.substrate_index)
-        *to_masks_um, to_detector_um = self.optics.gaps_um
-        gaps: list[Slabs] = []
-        behind: Slabs = ()
-        protrusion_um = 0.0
-        for gap_um in to_masks_um:
-            clear_um = gap_um - protrusion_um - plate.substrate_um - plate.plane_height_um
-            gaps.append((*behind, (clear_um, plate.ambient_index), substrate, half))
-            gaps += [((slice_um, mean_index),)] * (self.slices - 1)
-            behind, protrusion_um = (half,), self.top_um - plate.plane_height_um
-        return [*gaps, (half, (to_detector_um - protrusion_um, plate.ambient_index))]
-
 
 def transmission(delay_rad: Tensor, plate: Plate) -> Tensor:
     """Through as much material as gives this delay. A modulator's dead space gives none."""
@@ -110,17 +85,3 @@ def transmission(delay_rad: Tensor, plate: Plate) -> Tensor:
         nepers_per_rad = plate.extinction / (plate.index - plate.ambient_index)
         passed = passed * (-nepers_per_rad * delay_rad).exp()
     return passed if plate.fill_factor == 1 else 1 + plate.fill_factor * (passed - 1)
-
-
-def slices_needed(free_space: FreeSpace) -> int:
-    """How many slices each of the stack's reliefs is crossed in."""
-    plate, grating = free_space.plate, 1 / (2 * free_space.optics.pitch_um)
-    if plate.thin:
-        return 1
-    dephasing_rad = math.pi * _top_um(free_space) * plate.wavelength_um * grating**2
-    return int(np.clip(math.ceil(dephasing_rad / SLICE_PHASE_RAD), 2, MAX_SLICES))
-
-
-def _top_um(free_space: FreeSpace) -> float:
-    deepest_um = free_space.optics.relief_depth_um or free_space.plate.wave_height_um
-    return float(max(free_space.heights_um.max(), deepest_um))

@@ -10,12 +10,9 @@ from torch.nn import functional
 
 from hwflow.config.optics import Optics
 from hwflow.design.fourier import FourierLayout
-from hwflow.design.free_space import FreeSpace
+from hwflow.design.free_space import DARK, FreeSpace, input_zoom
 from hwflow.nn.diffraction import phasor, subdivide
 from hwflow.nn.tiles import Tiles
-
-DARK = 1e-12
-"""Added to each reading, so that a black image divides by no zero."""
 
 
 def grey_values(images: Tensor, optics: Optics) -> Tensor:
@@ -30,14 +27,10 @@ def illuminate(grey: Tensor, optics: Optics) -> Tensor:
     """The input field: each image resized, encoded and centred in every tile, dark around it."""
     if optics.convolution:
         return _encoded(_on_grey_border(grey, optics), optics).to(torch.complex64)
-    tiles, image_shape = optics.input_tiles, grey.shape[-2:]
-    tile = [side // tiles for side in optics.shape]
-    zoom = min(room / side for room, side in zip(tile, image_shape, strict=True))
-    if optics.input_size:
-        zoom = optics.input_size / max(image_shape)
-    field = _encoded(_resized(grey, zoom), optics)
+    tiles = optics.input_tiles
+    field = _encoded(_resized(grey, input_zoom(optics, grey.shape[-2:])), optics)
     if tiles > 1:
-        field = centred(field, *tile).repeat(1, tiles, tiles)
+        field = centred(field, *(side // tiles for side in optics.shape)).repeat(1, tiles, tiles)
     return subdivide(centred(field, *optics.shape), optics.oversample).to(torch.complex64)
 
 

@@ -15,7 +15,7 @@ import torch
 from hwflow.data import Split
 from hwflow.design.free_space import FreeSpace
 from hwflow.design.network import Design
-from hwflow.nn.passage import slices_needed
+from hwflow.design.slices import slices_needed
 from hwflow.training.chips.monte_carlo import spread_evenly
 from hwflow.training.setup import TrainingSetup
 
