@@ -112,7 +112,7 @@ def compare(rows: Sequence[Row]) -> dict[str, tuple[Cost, Cost]]:
     print(f"{'':<{width}}{RELEASE:>23}{'this tree':>23}{'ratio of':>15}")
     print(f"{'':<{width}}{titles}{titles}{'CPU':>8}{'wall':>7}", flush=True)
     costs = {}
-    with _released_tree() as released, TemporaryDirectory() as theirs, TemporaryDirectory() as ours:
+    with released_tree() as released, TemporaryDirectory() as theirs, TemporaryDirectory() as ours:
         places = (released, Path(theirs)), (THIS_TREE, Path(ours))
         for row in rows:
             for tree, folder in places:
@@ -161,7 +161,7 @@ def run_process(arguments: list[str], folder: Path, tree: Path = THIS_TREE) -> C
 
 
 @contextmanager
-def _released_tree() -> Iterator[Path]:
+def released_tree() -> Iterator[Path]:
     if given := os.environ.get("HWFLOW_RELEASE"):
         yield Path(given).resolve()
         return

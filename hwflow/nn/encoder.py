@@ -14,6 +14,7 @@ from hwflow.design.network import MeshLayer
 from hwflow.design.response import DeviceResponse
 from hwflow.design.variation import CircuitErrors
 from hwflow.nn.mesh.reference import transmit
+from hwflow.nn.mesh.sample_sweep import SampleSweep
 
 
 class EncoderNet(nn.Module):
@@ -62,16 +63,27 @@ class EncoderNet(nn.Module):
     def _feed(self) -> Feed | None:
         return self._layer.feed(self._response)
 
+    @cached_property
+    def _sweep(self) -> SampleSweep:
+        assert self._feed
+        return SampleSweep.of(self._feed.circuit)
+
     @torch.no_grad()
     def _as_made(self, feed: Feed, fields: Tensor, errors: CircuitErrors) -> Tensor:
         wanted, circuit = fields.numpy(force=True), feed.circuit
         drive_rad = feed.law.phases_rad(wanted)
         if self._source.trim_rad is not None:
-            drive_rad = drive_rad + self._source.trim_rad
-        phase_rad = torch.tensor(circuit.phase_rad, dtype=torch.float32).repeat(len(wanted), 1)
-        phase_rad[:, circuit.has_heater] = torch.from_numpy(drive_rad).float() % TWO_PI
-        laser = torch.from_numpy(feed.law.norm(wanted))[:, None]
-        return transmit(circuit, laser, phase_rad, self._response, errors).to(fields.device)
+            drive_rad = (drive_rad + self._source.trim_rad) % TWO_PI
+        phase_rad = np.repeat(circuit.phase_rad.astype(np.float32)[:, None], len(wanted), 1)
+        phase_rad[circuit.has_heater] = drive_rad.T
+        laser = feed.law.norm(wanted)[None]
+        if self._response.is_regular and not any(map(torch.is_tensor, errors.parts())):
+            optics = self._sweep.made_optics(phase_rad, self._response, errors)
+            made = torch.from_numpy(self._sweep.leaving(self._sweep.forward(optics, laser)).T)
+        else:
+            laser_field, phases = torch.from_numpy(laser.T), torch.from_numpy(phase_rad.T)
+            made = transmit(circuit, laser_field, phases, self._response, errors)
+        return made.to(fields.device)
 
 
 def _array(values: Tensor) -> np.ndarray:

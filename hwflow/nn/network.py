@@ -47,7 +47,7 @@ class Stage(nn.Module):
         self.offset = nn.Parameter(torch.tensor(own.offset).float()) if own else None
 
     def forward(self, values: Tensor, errors: LayerErrors) -> Tensor:
-        field = self._entering(values, errors)
+        field = self.entering(values, errors)
         out = self.mesh(field, errors.mesh)
         power = (out * out.conj()).real
         if errors.noise_share:
@@ -55,11 +55,11 @@ class Stage(nn.Module):
             # Modulators share a mean power. An encoder launches the whole laser for every sample.
             launched = launched if self.encoder else launched.mean()
             power = (power + errors.noise_share * launched * torch.randn_like(power)).clamp(min=0)
-        return self._process(self._on_every_output(power))
+        return self.detected(power)
 
     def fields(self, values: Tensor, errors: LayerErrors) -> Tensor:
         """The complex field on each output, with no detector or gain behind it."""
-        return self._on_every_output(self.mesh(self._entering(values, errors), errors.mesh))
+        return self._on_every_output(self.mesh(self.entering(values, errors), errors.mesh))
 
     def layer(self) -> MeshLayer:
         ports = self._circuit
@@ -77,7 +77,8 @@ class Stage(nn.Module):
             self._source, circuit=circuit, gain=gain, detectors=detectors, encoder=encoder
         )
 
-    def _entering(self, values: Tensor, errors: LayerErrors) -> Tensor:
+    def entering(self, values: Tensor, errors: LayerErrors) -> Tensor:
+        """The fields on the inputs that have a port."""
         field = self.encoder(values, errors.encoder) if self.encoder else values
         return field.index_select(1, self.inputs) if len(self.inputs) < field.shape[1] else field
 
@@ -88,8 +89,9 @@ class Stage(nn.Module):
             return power
         return power.new_zeros(len(power), count).index_copy(1, self.outputs, power)
 
-    def _process(self, power: Tensor) -> Tensor:
-        own = self.own_log_gain
+    def detected(self, power: Tensor) -> Tensor:
+        """The value of every output, from the powers on those that have a port."""
+        power, own = self._on_every_output(power), self.own_log_gain
         squared = power * (2 * (self.log_gain if own is None else self.log_gain + own)).exp()
         return passed_on(squared, self.offset, self._activation)
 

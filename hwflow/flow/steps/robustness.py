@@ -15,11 +15,11 @@ from hwflow.flow.fabrication import fabrication_of, with_pdk_losses
 from hwflow.flow.offsets import write_offsets
 from hwflow.flow.results import MaskTrials, SimulatedChip, Spread, Trials
 from hwflow.flow.tables import write_table
-from hwflow.nn.network import Network
 from hwflow.training.chips.calibration import chip_accuracy
-from hwflow.training.chips.disturbance import made_chip, phase_noise
+from hwflow.training.chips.disturbance import made_chip
 from hwflow.training.chips.fabrication import SOURCES, Fabrication
 from hwflow.training.chips.monte_carlo import spread_evenly, summary, trials
+from hwflow.training.chips.phase_trials import phase_trials
 from hwflow.training.plates.misalignment import sweep_mask_errors
 from hwflow.training.setup import TrainingSetup
 
@@ -78,30 +78,29 @@ def _variants(context: RobustnessContext) -> dict[str, Design]:
 
 
 @torch.no_grad()
-def _meshes_alone(design: Design, setup: TrainingSetup, split: Split) -> tuple[Network, Split]:
-    """A network of the meshes, and what reaches it. No trial of a chip changes the masks' light."""
+def _meshes_alone(design: Design, setup: TrainingSetup, split: Split) -> tuple[Design, Split]:
+    """The meshes, and what reaches them. No trial of a chip changes the masks' light."""
+    if not design.free_space:
+        return design, split
     whole = setup.network(design).eval()
-    if not whole.free_space:
-        return whole, split
+    assert whole.free_space
     batches = setup.encoded(whole, split).split(whole.samples_at_once)
     fields = torch.cat([whole.free_space(batch) for batch in batches]).numpy(force=True)
     meshes = replace(design, free_space=None, input_shape=fields.shape[1:])
-    return setup.network(meshes), Split(fields, split.labels)
+    return meshes, Split(fields, split.labels)
 
 
 def _phase_curves(
     context: RobustnessContext, split: Split, settings: Robustness, floor: float
 ) -> dict[str, dict[str, float]]:
     """CHAMP's experiment: every heater on the chip errs, powered or not, and all else is exact."""
-    rows = []
+    rows, sigmas_pi = [], sorted({0.0, *settings.sigmas_pi})
     means: dict[str, dict[str, float]] = {}
     for name, design in _variants(context).items():
-        (model, lit), means[name] = _meshes_alone(design, context.setup, split), {}
-        for sigma_pi in sorted({0.0, *settings.sigmas_pi}):
-            disturb = phase_noise(model, sigma_pi, unpowered_too=True)
-            accuracies = trials(
-                model, disturb, context.setup, lit, settings.trials, f"{name}, σ = {sigma_pi:g}"
-            )
+        meshes, lit = _meshes_alone(design, context.setup, split)
+        found = phase_trials(meshes, sigmas_pi, context.setup, lit, settings.trials, name)
+        means[name] = {}
+        for sigma_pi, accuracies in zip(sigmas_pi, found, strict=True):
             rows.append({"design": name, "sigma_pi": sigma_pi} | summary(accuracies, floor))
             means[name][f"{sigma_pi:g}"] = float(accuracies.mean())
     write_table(context.folder / "curves.csv", rows)
@@ -117,7 +116,8 @@ def _pdk_errors(
     floor: float,
 ) -> dict[str, Spread]:
     """Uncalibrated accuracy with the PDK's losses and each of its errors, then all of them."""
-    (model, split), figures = _meshes_alone(design, setup, split), {}
+    meshes, split = _meshes_alone(design, setup, split)
+    model, figures = setup.network(meshes), {}
     for name, sources in ({source: (source,) for source in SOURCES} | {"all": SOURCES}).items():
         disturb = made_chip(model, fabrication, sources)
         accuracies = trials(model, disturb, setup, split, settings.trials, f"PDK errors: {name}")

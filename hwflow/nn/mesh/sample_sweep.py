@@ -16,6 +16,7 @@ from torch import Tensor
 from hwflow.design.circuit import NO_PORT, Circuit
 from hwflow.design.elements import Piece
 from hwflow.design.response import DeviceResponse
+from hwflow.design.variation import KnownErrors
 from hwflow.nn.mesh.program import Program, lower
 from hwflow.nn.mesh.sample_kernel import sweep_backward, sweep_forward
 from hwflow.nn.threads import as_array
@@ -68,6 +69,18 @@ class SampleSweep:
 
     def coupling_rad(self, cross_share: np.ndarray | float) -> np.ndarray:
         return np.arcsin(np.sqrt(cross_share)) * self.is_coupler
+
+    def made_optics(
+        self, phase_rad: np.ndarray, response: DeviceResponse, errors: KnownErrors
+    ) -> Optics:
+        """Those of a made circuit, whose elements are driven for (elements, samples) phases."""
+        program = self.program
+        efficiency = (1 + errors.efficiency * program.circuit.has_heater).astype(np.float32)
+        angle_rad = self.of_phases.astype(np.float32) @ (efficiency[:, None] * phase_rad)
+        angle_rad += self.angles(errors.offset_rad, errors.lead_rad).astype(np.float32)[:, None]
+        cross_share = np.clip(response.cross_share + errors.split[program.blocks], 0, 1)
+        log_amplitude = self.log_amplitude(response) - NEPERS_PER_DB * program.port_loss_db(errors)
+        return Optics(angle_rad, log_amplitude, self.coupling_rad(cross_share))
 
     def forward(self, optics: Optics, entering: np.ndarray) -> np.ndarray:
         """The field on every row, for complex (inputs, samples). `leaving` reads its outputs."""

@@ -12,16 +12,14 @@ from hwflow.training.chips.fabrication import Fabrication
 from hwflow.training.loop.fit import Disturbance
 
 
-def phase_noise(model: Network, sigma_pi: float, unpowered_too: bool = False) -> Disturbance | None:
-    """CHAMP's errors: Gaussian, of `sigma_pi`·π, on the meshes' heaters, and all else exact."""
+def phase_noise(model: Network, sigma_pi: float) -> Disturbance | None:
+    """CHAMP's errors: Gaussian, of `sigma_pi`·π, on the driven heaters, and all else exact."""
     if not (model.stages and sigma_pi):
         return None
     circuits = model.source.circuits
-    affected = [circuit.has_heater if unpowered_too else circuit.driven for circuit in circuits]
 
     def draw(rng: np.random.Generator) -> HardwareErrors:
-        pairs = zip(circuits, affected, strict=True)
-        drawn = [heater_errors(circuit, some, sigma_pi * np.pi, rng) for circuit, some in pairs]
+        drawn = [heater_errors(each, each.driven, sigma_pi * np.pi, rng) for each in circuits]
         return HardwareErrors([LayerErrors(errors) for errors in drawn])
 
     return Disturbance(draw)
