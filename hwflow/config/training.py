@@ -22,6 +22,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 ErrorSource = Literal["passive", "dimensions", "couplers", "heaters", "ports", "drive", "receiver"]
 
 YIELD_MARGIN = 0.05
+LAYOUT_LIMITS = ("crossings", "path_loss_db", "die_area_mm2")
+"""The limits of a budget that only a layout can show."""
 
 
 class Augment(Section):
@@ -124,7 +126,15 @@ class Budget(Section):
     detector in the layer before. Unset, the encoders keep to 45% of `heaters` and 60% of
     `power_mw`."""
     depth: PositiveInt | None = None
-    """MZIs in a layer's longest chain. With `inputs`, it bounds the chip's crossings and area."""
+    """MZIs in a layer's longest chain. With `inputs`, it bounds the chip's crossings and area.
+    Growth has this many columns of MZIs, or 12 if it is unset."""
+    crossings: NonNegativeInt | None = None
+    """Waveguide crossings on the chip, the encoders' included."""
+    path_loss_db: PositiveFloat | None = None
+    """Loss from laser to detector along the worst path, without the light that is split off on
+    purpose."""
+    die_area_mm2: PositiveFloat | None = None
+    """Area of the die, with its pads and gratings."""
     pixels: NonNegativeInt | None = None
     """Mask pixels that are not flat."""
     accuracy: Share | None = None
@@ -157,8 +167,24 @@ class Champ(Section):
     """The accuracy floor lies this far below the unpruned network's validation accuracy."""
 
 
+class Growth(Section):
+    """Grow sparse meshes within the budget, in place of the trained ones."""
+
+    rounds: int = Field(60, ge=1, le=10_000)
+    """Rounds of adding MZIs and cutting others."""
+    turnover: Share = 0.25
+    """About this share of the MZIs is exchanged in an early round, and less later."""
+    overshoot: float = Field(0.4, ge=0, le=3)
+    """On the way, the chip passes its budget by this share."""
+    samples: int = Field(4000, ge=100)
+    """Training samples drawn for each round, the hard ones most surely."""
+    trimmed_share: Share = 1.0
+    """The share of the meshes' loops that get a φ heater. With all, a made chip can be tuned to the
+    function that was drawn. Fewer leave more of the budget for MZIs, and draw less power."""
+
+
 class Prune(Tuning):
-    """Pruning, by CHAMP or, where a budget is stated, gradually to that budget."""
+    """Pruning, by CHAMP or, where a budget is stated, gradually to that budget or by growth."""
 
     usual_epochs = 2
     fewest_updates = 50
@@ -175,6 +201,9 @@ class Prune(Tuning):
     """CHAMP's thresholds and floor."""
     budget: Budget | None = None
     """Prune to this budget by |phase|·√(mean squared gradient), across all layers at once."""
+    growth: Growth | None = None
+    """Meet the budget by growth. It leaves no idle heater, and uses none of the settings of
+    cuts and fine-tuning."""
     rounds: int = Field(20, ge=1, le=1000)
     """Cuts on the way to the budget."""
     last_learning_rate: PositiveFloat | None = None
@@ -185,6 +214,26 @@ class Prune(Tuning):
     weight_baseline: tuple[Share, ...] = ()
     """Also prune the weight matrices to each of these sparsities and map them by SVD, as CHAMP's
     baseline does. The result is reported and not kept."""
+
+    @property
+    def layout_limits(self) -> dict[str, float]:
+        """Those of `LAYOUT_LIMITS` that the budget states."""
+        budget = self.budget
+        return budget.model_dump(include=set(LAYOUT_LIMITS), exclude_none=True) if budget else {}
+
+    @model_validator(mode="after")
+    def _can_meet_its_budget(self) -> Self:
+        stated = self.budget.model_dump(exclude_none=True) if self.budget else {}
+        if self.growth and not stated.keys() & {"shifters", "heaters", "power_mw"}:
+            raise ValueError(
+                "growth needs budget.shifters, budget.heaters or budget.power_mw: give one, or set "
+                "growth to null"
+            )
+        if not (self.growth or self.remove_ps) and (named := list(self.layout_limits)):
+            raise ValueError(
+                f"budget.{named[0]} needs remove_ps, as heaters that stay take the same room"
+            )
+        return self
 
 
 class Compile(Tuning):

@@ -16,7 +16,7 @@ from hwflow.training.objective import Objective
 from hwflow.training.objective.base import TOLERATED_DROP
 from hwflow.training.setup import TrainingSetup, choose_device
 from hwflow.verify import classifier
-from hwflow.verify.budget import breaches, usage
+from hwflow.verify.budget import breaches, layout_usage, usage
 from hwflow.verify.chip import MIN_FIDELITY, ChipReadBack
 from hwflow.verify.chip.operation import PortedLayer
 from hwflow.verify.masks import MaskReadBack
@@ -116,6 +116,8 @@ def beyond_budget(context: VerifyContext, chip: ChipReadBack) -> list[str]:
     figures = usage(context.design, context.pdk.heater.power_per_pi_mw, pruned.removed)
     if chip.layers:
         figures["power_mw"] = chip.static_power_mw
+    if (exported := context.exported_gds.result) and exported.chip:
+        figures |= layout_usage(exported.chip)
     figures["accuracy"] = _designs_accuracies(context).validation_merit
     told = breaches(budget, figures, "The design")
     if calibrated := context.calibrated.result:

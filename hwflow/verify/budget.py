@@ -1,5 +1,7 @@
 """Hold the final design to the budget that it was pruned to."""
 
+from typing import Protocol
+
 from hwflow.config.training import Budget
 from hwflow.design.network import Design
 from hwflow.training.pruning.census import census
@@ -25,6 +27,26 @@ def usage(design: Design, power_per_pi_mw: float, counts_unpowered: bool) -> dic
         "inputs": counts.inputs,
         "depth": max(depths, default=0),
         "pixels": counts.pixels,
+    }
+
+
+class LaidOut(Protocol):
+    """A chip's figures, as planned or as exported."""
+
+    @property
+    def crossings(self) -> int | None: ...
+    @property
+    def worst_path_loss_db(self) -> float: ...
+    @property
+    def die_area_mm2(self) -> float: ...
+
+
+def layout_usage(chip: LaidOut) -> dict[str, float]:
+    """What a chip takes of the limits that only its layout can show."""
+    return {
+        "crossings": chip.crossings or 0,
+        "path_loss_db": chip.worst_path_loss_db,
+        "die_area_mm2": chip.die_area_mm2,
     }
 
 

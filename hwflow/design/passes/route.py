@@ -10,15 +10,19 @@ import numpy as np
 from hwflow.design.circuit import TWO_PI
 from hwflow.design.elements import Kind
 from hwflow.design.passes.netlist import Element, Netlist
-from hwflow.design.passes.placement import place
+from hwflow.design.passes.placement import Placement, place
 
 
 def route(netlist: Netlist, crossing_phase_rad: float) -> Netlist:
+    """Find an order for the lines at each column, and take them from one to the next."""
+    return route_through(place(netlist), crossing_phase_rad)
+
+
+def route_through(placement: Placement, crossing_phase_rad: float) -> Netlist:
     """Renumber the lines, add crossings, and turn over the MZIs whose lines arrive exchanged.
 
     Each phase that this adds is cancelled by a delay, for `settle_delays` to clear away.
     """
-    placement = place(netlist)
     wires, elements = placement.wires, []
     for column, members in _by_column(placement.netlist):
         step = placement.step_at.get(column)
@@ -32,7 +36,7 @@ def route(netlist: Netlist, crossing_phase_rad: float) -> Netlist:
             upper, lower = element.lines[0], element.lines[-1]
             is_exchanged = upper != lower and wires[step, upper] > wires[step, lower]
             elements += _turned_over(element) if is_exchanged else [element]
-    return replace(netlist, elements=elements).renamed(wires[0])
+    return replace(placement.netlist, elements=elements).renamed(wires[0])
 
 
 def _by_column(netlist: Netlist) -> list[tuple[float, list[Element]]]:

@@ -36,7 +36,9 @@ def run(context: CompileContext) -> Compiled:
     # Folding could not shrink a matrix's whole grid, which can be set to any other matrix.
     is_whole = design.keeps_output_phases and all(map(_has_every_split, design.circuits))
     folds, started = settings.fold and not (is_gated or is_whole), time.monotonic()
-    if folds:
+    # Growth has laid its circuits out already, and kept to its budget with just that layout.
+    is_grown = bool(context.pruned.result and context.pruned.result.method == "growth")
+    if folds and not is_grown:
         design = compile_design(design)
     passes_time_s = time.monotonic() - started
     if settings.trim_heaters and not folds:

@@ -1,4 +1,4 @@
-"""Prune the design's phases, by CHAMP or to a budget, and then until it fits its package."""
+"""Prune the design's phases, by CHAMP or to a budget, or grow new meshes, until the chip fits."""
 
 from hwflow.chip import footprint, package_limits
 from hwflow.chip.built import drawn_circuits
@@ -9,28 +9,21 @@ from hwflow.design.passes import compile_design
 from hwflow.flow.declarations import PruneContext
 from hwflow.flow.results import Accuracies, Pruned, Sparsity
 from hwflow.flow.tables import write_table
+from hwflow.training.growth.search import grow
 from hwflow.training.pruning.baseline import prune_weights
 from hwflow.training.pruning.budget import to_budget
-from hwflow.training.pruning.candidate import Pruner
+from hwflow.training.pruning.candidate import Candidate, Pruner
 from hwflow.training.pruning.census import census
 from hwflow.training.pruning.champ import champ
-from hwflow.training.pruning.fitting import Slot, to_slot
+from hwflow.training.pruning.fitting import Excess, Slot, to_slot
+from hwflow.verify.budget import layout_usage
 
 
 def run(context: PruneContext) -> Pruned:
     settings, setup = context.settings or Prune(), context.setup
     pruner = Pruner(setup, settings)
     unpruned = pruner.start(context.design)
-    per_pi_mw = _power_per_pi_mw(context)
-    # Heaters that stay on the chip take the same room whether they are pruned or not.
-    slot = _slot(context.pdk) if context.design.layers and settings.remove_ps else None
-    uses_champ = not settings.budget and (not slot or settings.champ != Champ())
-    if settings.budget:
-        chosen = to_budget(pruner, unpruned, settings.budget, per_pi_mw)
-    else:
-        chosen = champ(pruner, unpruned) if uses_champ else unpruned
-    if slot:
-        chosen = to_slot(pruner, chosen, slot, per_pi_mw)
+    chosen, method = _search(pruner, unpruned, context.pdk)
     design = setup.with_typical_values(chosen.design)
     if settings.remove_ps:
         design = _without_pruned_heaters(design)
@@ -54,24 +47,50 @@ def run(context: PruneContext) -> Pruned:
     return Pruned(
         accuracies=accuracies[chosen],
         left=_sparsity(context, design),
-        method="champ" if uses_champ else "budget",
-        removed=settings.remove_ps,
+        method=method,
+        removed=settings.remove_ps or bool(settings.growth),
         phase_shifters_total=chosen.census.shifters_total,
         pixels_total=chosen.census.pixels_total,
         unpruned_test_accuracy=accuracies[unpruned].test_accuracy,
     )
 
 
-def _slot(pdk: Pdk) -> Slot | None:
+def _search(pruner: Pruner, unpruned: Candidate, pdk: Pdk) -> tuple[Candidate, str]:
+    """The design that is kept, and the name of the method."""
+    settings, per_pi_mw = pruner.settings, pdk.heater.power_per_pi_mw
+    if settings.growth:
+        return grow(pruner, unpruned.design, _slot(pdk, settings), per_pi_mw), "growth"
+    # Heaters that stay on the chip take the same room whether they are pruned or not.
+    must_fit = bool(unpruned.design.layers and settings.remove_ps and _needs_layout(pdk, settings))
+    uses_champ = not settings.budget and (not must_fit or settings.champ != Champ())
+    if settings.budget:
+        chosen = to_budget(pruner, unpruned, settings.budget, per_pi_mw)
+    else:
+        chosen = champ(pruner, unpruned) if uses_champ else unpruned
+    if must_fit:
+        chosen = to_slot(pruner, chosen, _slot(pdk, settings), per_pi_mw)
+    return chosen, "champ" if uses_champ else "budget"
+
+
+def _needs_layout(pdk: Pdk, settings: Prune) -> bool:
+    return bool(pdk.package or settings.layout_limits)
+
+
+def _slot(pdk: Pdk, settings: Prune) -> Slot:
+    def excess(design: Design) -> Excess:
+        if not _needs_layout(pdk, settings):
+            return Excess()
+        compact = design if settings.growth else compile_design(_without_pruned_heaters(design))
+        chip = footprint(drawn_circuits(compact), pdk, match_outputs=design.keeps_output_phases)
+        taken = layout_usage(chip)
+        # A limit of zero is one that the first whole thing passes.
+        shares = {key: taken[key] / (limit or 0.5) for key, limit in settings.layout_limits.items()}
+        return Excess(shares, chip.problems if pdk.package else ())
+
     if pdk.package is None:
-        return None
-
-    def problems(design: Design) -> tuple[str, ...]:
-        circuits = drawn_circuits(compile_design(_without_pruned_heaters(design)))
-        return footprint(circuits, pdk, match_outputs=design.keeps_output_phases).problems
-
+        return Slot("prune.budget", excess)
     limits = package_limits(pdk)
-    return Slot(pdk.package.name, limits.heaters, limits.gratings_per_side, problems)
+    return Slot(pdk.package.name, excess, limits.heaters, limits.gratings_per_side)
 
 
 def _without_pruned_heaters(design: Design) -> Design:

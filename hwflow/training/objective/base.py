@@ -73,9 +73,13 @@ class Objective(ABC):
         Raises InputError if `model` cannot give such outputs.
         """
 
-    @abstractmethod
+    def losses(self, outputs: Tensor, samples: Tensor) -> Tensor:
+        """The loss of each of the training samples numbered `samples`, where each has its own."""
+        raise NotImplementedError
+
     def loss(self, outputs: Tensor, samples: Tensor) -> Tensor:
         """The sum of the losses of the training samples numbered `samples`."""
+        return self.losses(outputs, samples).sum()
 
     @abstractmethod
     def errors(self, outputs: Outputs, split: Split) -> np.ndarray:

@@ -50,7 +50,7 @@ class Classification(Objective):
     def readout(self, model: Model) -> None:
         return None
 
-    def loss(self, outputs: Tensor, samples: Tensor) -> Tensor:
+    def losses(self, outputs: Tensor, samples: Tensor) -> Tensor:
         outputs, labels = outputs.float(), self.targets[samples]
         losses = functional.cross_entropy(outputs, labels, reduction="none")
         if self.lesson:
@@ -59,7 +59,7 @@ class Classification(Objective):
             losses = alpha * losses + (1 - alpha) * soft
         if self.class_weights is not None:
             losses = losses * self.class_weights[labels]
-        return losses.sum()
+        return losses
 
     def errors(self, outputs: Outputs, split: Split) -> np.ndarray:
         return _answers(outputs) != split.labels

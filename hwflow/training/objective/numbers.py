@@ -40,11 +40,11 @@ class Regression(Objective):
                 "numbers. Set model.optics.readout to hybrid or differential."
             )
 
-    def loss(self, outputs: Tensor, samples: Tensor) -> Tensor:
+    def losses(self, outputs: Tensor, samples: Tensor) -> Tensor:
         wanted = self.targets[samples]
         if self.lesson:
             wanted = self.lesson.logits[samples].lerp(wanted, self.lesson.settings.alpha)
-        return (outputs.float() - wanted).square().mean(1).sum()
+        return (outputs.float() - wanted).square().mean(1)
 
     def errors(self, outputs: Outputs, split: Split) -> np.ndarray:
         # Where a few samples happen to have one value, the training data's spread stands in.

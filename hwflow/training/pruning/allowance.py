@@ -12,7 +12,7 @@ from hwflow.training.pruning.census import census
 _SHARE_OF_HEATERS = 0.45
 _SHARE_OF_POWER = 0.6
 # An input's heater is at π on average, and a split's at π/2.
-_MEAN_PI_AN_INPUT = {"tree": 1.5, "phase": 1.0}
+MEAN_PI_AN_INPUT = {"tree": 1.5, "phase": 1.0}
 
 
 def left_for_meshes(budget: Budget, design: Design, power_per_pi_mw: float) -> Budget:
@@ -20,7 +20,7 @@ def left_for_meshes(budget: Budget, design: Design, power_per_pi_mw: float) -> B
     encoder = design.layers[0].encoder if design.layers else None
     if encoder is None or (budget.heaters is None and budget.power_mw is None):
         return budget
-    layers, input_mw = len(design.layers), _MEAN_PI_AN_INPUT[encoder.kind] * power_per_pi_mw
+    layers, input_mw = len(design.layers), MEAN_PI_AN_INPUT[encoder.kind] * power_per_pi_mw
 
     def heaters_of(inputs: int) -> int:
         # However the inputs are shared among the layers, the count is the same.

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hwflow.config.training import Budget
+from hwflow.config.training import LAYOUT_LIMITS, Budget
 from hwflow.design.network import Design
 from hwflow.errors import DesignCheckError
 from hwflow.nn import Interferometer
@@ -37,7 +37,9 @@ def to_budget(
     if budget.accuracy is not None:
         return _to_floor(pruner, current, budget.accuracy)
     budget = left_for_meshes(budget, unpruned.design, power_per_pi_mw)
-    goals = budget.model_dump(exclude_none=True)
+    goals = budget.model_dump(exclude_none=True, exclude=set(LAYOUT_LIMITS))
+    if not goals:
+        return current
     if budget.power_mw:
         goals["heater_sum_rad"] = goals.pop("power_mw") * math.pi / power_per_pi_mw
     rounds = pruner.settings.rounds

@@ -40,10 +40,14 @@ class Pruner:
     settings: Prune
     tried: list[Candidate] = field(default_factory=list)
 
-    def start(self, design: Design) -> Candidate:
+    def note(self, design: Design, stage: str) -> Candidate:
+        """Put a design on the curve as it is."""
         merit = self.setup.merit(self.setup.network(design), self.setup.dataset.validation)
-        self.tried.append(Candidate("unpruned", design, merit))
+        self.tried.append(Candidate(stage, design, merit))
         return self.tried[-1]
+
+    def start(self, design: Design) -> Candidate:
+        return self.note(design, "unpruned")
 
     def tune(
         self,

@@ -1,0 +1,123 @@
+"""What a model's chip takes of each limit, and what a change to it costs."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from hwflow.design.encoder.splitting import plan_tree
+from hwflow.training.growth.braid import Braid
+from hwflow.training.growth.model import Model
+from hwflow.training.growth.untangling import Order
+from hwflow.training.pruning.allowance import MEAN_PI_AN_INPUT
+
+LIMITS = ("shifters", "heaters", "power_mw", "inputs", "crossings")
+"""Those of `prune.budget` that can be counted without a layout."""
+TRIM_BIAS_RAD = 1.2
+"""A φ heater rests at this drive, as it must correct errors of either sign and cannot cool."""
+
+_USUAL_THETA_RAD = 0.8
+# A price moves by this power of how full its limit is, beside the fullest.
+_PRICE_GAIN = 2.0
+_LOWEST_PRICE = 0.01
+# No change is free, or the search would wander among those that gain nothing.
+_LEAST_COST = 0.3
+# Even with no limit on them, crossings cost length and light.
+_A_CROSSING = 0.01
+
+
+def loops(braid: Braid, lines: np.ndarray) -> int:
+    """The phases between its MZIs that the inputs' own phases cannot set."""
+    _, first, second = braid.mzis
+    joins = coo_array((np.ones(len(first)), (first, second)), (braid.lines, braid.lines))
+    islands = len(np.unique(connected_components(joins, directed=False)[1][lines]))
+    return len(first) - len(lines) + islands
+
+
+@cache
+def _tree_crossings(inputs: int) -> int:
+    levels = plan_tree(tuple(range(inputs)))
+    return sum(len(column) for level in levels for column in level.crossings)
+
+
+@dataclass(frozen=True)
+class Market:
+    """The limits, by their names in `prune.budget`, and a price for each.
+
+    A limit's price rises while it is the fullest, so that the search spends the others first.
+    """
+
+    limits: dict[str, float]
+    has_encoders: bool
+    trimmed_share: float
+    """Of the loops, those that get a φ heater."""
+    power_per_pi_mw: float
+    prices: dict[str, float] = field(default_factory=dict)
+
+    def trims(self, model: Model) -> int:
+        return math.floor(self.trimmed_share * sum(map(loops, model.braids, model.fed)))
+
+    def crossings(self, model: Model) -> int:
+        in_trees = sum(_tree_crossings(len(lines)) for lines in model.fed) * self.has_encoders
+        return in_trees + sum(order.crossings for order in map(Order.of, model.braids, model.fed))
+
+    def fullness(self, model: Model, crossings: float) -> dict[str, float]:
+        """The share of each limit that the model takes."""
+        theta_rad = sum(2 * np.arctan(np.abs(braid.couplings)).sum() for braid in model.braids)
+        inputs = sum(map(len, model.fed))
+        taken = self._taken(model.mzis, self.trims(model), inputs, crossings, theta_rad)
+        # A tree has one split fewer than it has inputs.
+        taken["heaters"] -= len(model.braids) * self.has_encoders
+        return {name: taken[name] / limit for name, limit in self.limits.items()}
+
+    def cost(self, inputs: np.ndarray, crossings: np.ndarray) -> np.ndarray:
+        """Of an MZI that brings these along, over that of one that brings none."""
+        bare = self._cost(np.zeros(()), np.zeros(()))
+        return np.maximum(
+            self._cost(inputs, crossings) / bare + _A_CROSSING * crossings, _LEAST_COST
+        )
+
+    def adjust(self, fullness: Mapping[str, float]) -> None:
+        moved = {n: self.prices.get(n, 1.0) * share**_PRICE_GAIN for n, share in fullness.items()}
+        highest = max(moved.values()) or 1.0
+        self.prices.update({n: max(price / highest, _LOWEST_PRICE) for n, price in moved.items()})
+
+    def _cost(self, inputs: np.ndarray, crossings: np.ndarray) -> np.ndarray:
+        # An MZI closes a loop, and each new input's own phase opens one.
+        taken = self._taken(
+            1, self.trimmed_share * (1 - inputs), inputs, crossings, _USUAL_THETA_RAD
+        )
+        shares = (self.prices.get(n, 1.0) * taken[n] / limit for n, limit in self.limits.items())
+        return sum(shares, np.full(np.shape(inputs + crossings), 1e-9))
+
+    def _taken(
+        self, mzis: int, trims: Any, inputs: Any, crossings: Any, theta_rad: float
+    ) -> dict[str, Any]:
+        """Of each limit. The counts may be numbers or arrays."""
+        encoded = inputs * self.has_encoders
+        drive_pi = (theta_rad + TRIM_BIAS_RAD * trims) / math.pi + MEAN_PI_AN_INPUT[
+            "tree"
+        ] * encoded
+        return {
+            "shifters": mzis + trims,
+            "heaters": mzis + trims + 2 * encoded,
+            "power_mw": drive_pi * self.power_per_pi_mw,
+            "inputs": inputs,
+            "crossings": crossings,
+        }
+
+
+def inputs_behind(model: Model, is_spare: list[np.ndarray]) -> list[np.ndarray]:
+    """For each line of each layer, the inputs that come and go with it.
+
+    A spare line is one such input. If its detector reads a spare line too, that is another.
+    """
+    counts = [is_spare[0].astype(int)]
+    for before, spare in zip(model.braids, is_spare[1:], strict=False):
+        counts.append(spare * (1 + counts[-1][before.line_of]))
+    return counts
