@@ -85,7 +85,7 @@ def build(design: Design, pdk: Pdk, core_only: bool = False) -> Built:
     wanted = design.with_circuits(mesh for mesh, _ in spared)
     plan = _plan(wanted, wanted.fed_circuits, pdk, core_only)
     layers = [
-        _without_heat(layer, block, design.response, response)
+        _without_heat(layer, block, response)
         for layer, block in zip(wanted.layers, plan.blocks, strict=True)
     ]
     heat = None
@@ -95,6 +95,11 @@ def build(design: Design, pdk: Pdk, core_only: bool = False) -> Built:
         heat = Heat(circuits, sites, device_models(pdk).heater, pdk.heater.length_um)
         layers = _with_heat(layers, wanted, [is_spare for _, is_spare in spared], heat)
     plan = _plan(wanted, [layer.circuit for layer in layers], pdk, core_only)
+    # The delays that cancel the heat have bends, so the losses are known only from here on.
+    layers = [
+        replace(layer, gain=_gain(source, block, design.response, response))
+        for layer, source, block in zip(layers, wanted.layers, plan.blocks, strict=True)
+    ]
     made = replace(design.with_circuits(layer.mesh for layer in layers), is_built=True)
     return Built(made, layers, plan, heat)
 
@@ -109,22 +114,27 @@ def _with_spare_delays(design: Design, core_only: bool) -> list[tuple[Circuit, n
     return [with_spare_delays(circuit, design.keeps_output_phases) for circuit in design.circuits]
 
 
-def _without_heat(
-    layer: MeshLayer, block: Block, fitted: DeviceResponse, made: DeviceResponse
-) -> BuiltLayer:
-    """The layer under the losses of its layout."""
-    bends_db = bend_loss_db(block)
+def _without_heat(layer: MeshLayer, block: Block, made: DeviceResponse) -> BuiltLayer:
+    """The layer with its encoder, under the losses of its layout."""
     feed_columns = block.core.circuit.columns - layer.circuit.columns
-    feed, heat_law = layer.feed(made, bends_db[: feed_columns + 1]), None
+    feed, heat_law = layer.feed(made, bend_loss_db(block)[: feed_columns + 1]), None
     if feed:
-        # The encoder's law makes up for all that lies ahead of the mesh.
-        bends_db = np.vstack([np.zeros(layer.circuit.wires), bends_db[feed_columns + 1 :]])
         count = int(feed.circuit.has_heater.sum())
         heat_law = _centred(HeatLaw(np.zeros(count), np.zeros(count), np.eye(count)), layer, feed)
+    return BuiltLayer(layer.circuit, feed, heat_law, layer.gain)
+
+
+def _gain(layer: MeshLayer, block: Block, fitted: DeviceResponse, made: DeviceResponse) -> float:
+    """The layer's gain, raised to make up for the losses of its layout."""
+    bends_db = bend_loss_db(block)
+    if layer.encoder:
+        # The encoder's law makes up for all that lies ahead of the mesh.
+        feed_columns = block.core.circuit.columns - layer.circuit.columns
+        bends_db = np.vstack([np.zeros(layer.circuit.wires), bends_db[feed_columns + 1 :]])
     designed = np.linalg.norm(layer.circuit.matrix(fitted))
     passed = np.linalg.norm(feed_makeup(block)[:, None] * layer.circuit.matrix(made, bends_db))
     makeup = float(designed / passed if passed else 1) * 10 ** (common_loss_db(block) / 20)
-    return BuiltLayer(layer.circuit, feed, heat_law, layer.gain * makeup)
+    return layer.gain * makeup
 
 
 def _with_heat(
@@ -216,8 +226,8 @@ def _courses(end: End, origin: tuple[int, int]) -> dict[int, Course]:
         return {}
     courses = {}
     for port, wire in enumerate(end.fibres.wires.tolist()):
-        points, piece_nm = end.fibres.course(port, _FEED_PIECE_NM)
+        points, lengths_nm = end.fibres.course(port, _FEED_PIECE_NM)
         x = end.x(0) + (points.real if end.is_east else -points.real)
         middles_nm = complex(*origin) + x + 1j * points.imag
-        courses[wire] = Course(middles_nm / NM_PER_UM, piece_nm / NM_PER_UM)
+        courses[wire] = Course(middles_nm / NM_PER_UM, lengths_nm / NM_PER_UM)
     return courses

@@ -99,8 +99,10 @@ def add_polygon(cell: Cell, points_nm: ArrayLike, layer: Layer) -> None:
 
 def add_union(cell: Cell, boxes: Iterable[Box], layer: Layer) -> None:
     """Add rectangles as the outline of their union."""
-    corners_um = np.reshape(list(boxes), (-1, 2, 2)) / NM_PER_UM
-    parts = [gdstk.rectangle(*corners) for corners in corners_um.tolist()]
+    parts = [
+        gdstk.rectangle(complex(left, bottom) / NM_PER_UM, complex(right, top) / NM_PER_UM)
+        for left, bottom, right, top in boxes
+    ]
     cell.add(*gdstk.boolean(parts, [], "or", 1 / NM_PER_UM, *layer))
 
 

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hwflow.design.circuit import Circuit
+from hwflow.design.heat_gains import Gains, Sources
 from hwflow.design.variation import KnownErrors, no_errors
 from hwflow.devices.heater import Heater as HeaterModel
-
-_SHARES_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """A guide of any shape between a wire's end and its grating, as evenly spaced points."""
+    """A guide of any shape between a wire's end and its grating, as pieces."""
 
     middles_um: np.ndarray
-    """x + iy of each point, which stands for `piece_um` of the guide."""
-    piece_um: float
+    """x + iy of each piece's middle."""
+    lengths_um: np.ndarray
+    """A piece runs west to east, or is short enough to count as doing so."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ class Stretches:
 
 
 class Heat:
-    """Crosstalk is linear in the heaters' phases, so one matrix a layer holds all of it.
+    """Crosstalk is linear in the heaters' phases, so it is worked out once for any drive.
 
     The heaters are numbered through the layers, in each circuit's order. The phase under a heater
     is its element's own, and is no part of this.
@@ -104,12 +104,12 @@ class Heat:
         model: HeaterModel,
         heated_length_um: float,
     ) -> None:
-        self._circuits, self._model, self._half_um = circuits, model, heated_length_um / 2
         placed = list(zip(circuits, sites, strict=True))
-        self._x_um = np.concatenate([site.centre_um[c.has_heater] for c, site in placed])
-        self._y_um = np.concatenate([site.height_um(c.wire[c.has_heater]) for c, site in placed])
+        x_um = np.concatenate([site.centre_um[c.has_heater] for c, site in placed])
+        y_um = np.concatenate([site.height_um(c.wire[c.has_heater]) for c, site in placed])
+        self._circuits, self._sources = circuits, Sources(x_um, y_um, model, heated_length_um)
         self._stretches = [Stretches.of(circuit, site) for circuit, site in placed]
-        self._shares = [self._shares_up_to(each.x_um, each.y_um) for each in self._stretches]
+        self._gains = [Gains(self._sources, each.x_um, each.y_um) for each in self._stretches]
         for layer, site in enumerate(sites):
             self._add_feeds(layer, site)
 
@@ -117,11 +117,11 @@ class Heat:
         """Each layer's errors when the same heaters have the phases of `circuits`."""
         drive_rad = np.concatenate([c.drive_rad()[c.has_heater] for c in circuits])
         found = []
-        for circuit, stretches, shares in zip(
-            self._circuits, self._stretches, self._shares, strict=True
+        for circuit, stretches, gains in zip(
+            self._circuits, self._stretches, self._gains, strict=True
         ):
             errors = no_errors(circuit)
-            so_far = (shares @ drive_rad.astype(shares.dtype)).astype(float)
+            so_far = gains.phases_rad(drive_rad)
             errors.offset_rad[:], errors.lead_rad[:] = stretches.gained(circuit, so_far)
             found.append(errors)
         return found
@@ -129,12 +129,13 @@ class Heat:
     def of_first_heaters(self, layer: int, count: int) -> tuple[np.ndarray, np.ndarray]:
         """A layer's offsets and leads for a radian on each of its first heaters, on a last axis."""
         first = sum(int(circuit.has_heater.sum()) for circuit in self._circuits[:layer])
-        so_far = self._shares[layer][:, first : first + count].astype(float)
+        so_far = self._gains[layer].shares(np.arange(first, first + count)).astype(float)
         return self._stretches[layer].gained(self._circuits[layer], so_far)
 
     def of_every_heater(self, layer: int) -> tuple[np.ndarray, np.ndarray]:
         """The same for each heater of the die."""
-        return self._stretches[layer].gained(self._circuits[layer], self._shares[layer])
+        so_far = self._gains[layer].shares(np.arange(len(self._sources.x_um)))
+        return self._stretches[layer].gained(self._circuits[layer], so_far)
 
     def _add_feeds(self, layer: int, site: Site) -> None:
         """Count an input's feed ahead of its first element, and an output's ahead of its last.
@@ -142,40 +143,19 @@ class Heat:
         The second holds only where the last element mixes nothing, as a spare delay does not.
         """
         circuit, stretches = self._circuits[layer], self._stretches[layer]
-        shares = self._shares[layer]
+        gains, sources = self._gains[layer], self._sources
         for wire, course in site.input_feeds.items():
             if len(met := _elements_on(circuit, wire)):
                 lead = met[0], wire - circuit.wire[met[0]]
-                fed = self._shares_along(course) / stretches.lead_winding[lead]
-                shares[stretches.lead_start[lead]] -= fed
+                fed = sources.along(course.middles_um, course.lengths_um)
+                gains.add(stretches.lead_start[lead], -fed / stretches.lead_winding[lead])
         for wire, course in site.output_feeds.items():
             met = _elements_on(circuit, wire)
             if len(met) and not (circuit.spans_two_wires | circuit.has_couplers)[met[-1]]:
                 lead, end = (met[-1], 0), stretches.arm_end[met[-1], 0]
-                east = self._shares_up_to(np.array([site.east_um]), stretches.y_um[[end]])[0]
-                beyond = east - shares[end] + self._shares_along(course)
-                shares[end] += beyond / stretches.lead_winding[lead]
-
-    def _shares_along(self, course: Course) -> np.ndarray:
-        """(heaters,). A piece is short enough to count as lying along the heaters."""
-        offset_um = course.middles_um[:, None] - (self._x_um + 1j * self._y_um)
-        start_um, end_um = (offset_um.real + way * course.piece_um / 2 for way in (-1, 1))
-        return self._model.crosstalk_between(np.abs(offset_um.imag), start_um, end_um).sum(0)
-
-    def _shares_up_to(self, x_um: np.ndarray, y_um: np.ndarray) -> np.ndarray:
-        """(points, heaters): what a wire has gained at a point, from abreast of the heater."""
-        shares = np.empty((len(x_um), len(self._x_um)), np.float32)
-        rows = max(1, _SHARES_AT_ONCE // max(len(self._x_um), 1))
-        for start in range(0, len(shares), rows):
-            part = slice(start, start + rows)
-            along_um = x_um[part, None] - self._x_um
-            across_um = np.abs(y_um[part, None] - self._y_um)
-            block = self._model.crosstalk_between(across_um, 0.0, along_um)
-            is_own_wire = across_um < 1e-6
-            under_um = np.clip(along_um[is_own_wire], -self._half_um, self._half_um)
-            block[is_own_wire] -= self._model.crosstalk_between(0.0, 0.0, under_um)
-            shares[part] = block
-        return shares
+                beyond = sources.between(stretches.y_um[end], stretches.x_um[end], site.east_um)
+                beyond += sources.along(course.middles_um, course.lengths_um)
+                gains.add(end, beyond / stretches.lead_winding[lead])
 
 
 def _elements_on(circuit: Circuit, wire: int) -> np.ndarray:

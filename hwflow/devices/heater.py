@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ _SCALE_UM = 0.5
 _STEP = 0.025
 _GRID_UM = _SCALE_UM * np.sinh(_STEP * np.arange(500))
 """Distances out to 65 mm: evenly spaced near zero, and in proportion far from it."""
+NEGLIGIBLE_SHARE = 1e-6
 _STRIPS = 15
 """A heater's width is summed as this many lines."""
 
@@ -41,13 +43,21 @@ class Heater(Model):
         self, distance_um: Values, start_um: Values, end_um: Values
     ) -> np.ndarray:
         """The part of that gained between two places, counted along from the heater's centre."""
-        return self._from_centre(distance_um, end_um) - self._from_centre(distance_um, start_um)
+        across = _place_on_grid(distance_um)
+        return self._from_centre(*across, end_um) - self._from_centre(*across, start_um)
 
-    def _from_centre(self, distance_um: Values, along_um: Values) -> np.ndarray:
-        (row, down), (column, right) = _place_on_grid(distance_um), _place_on_grid(along_um)
+    @cached_property
+    def reach_um(self) -> float:
+        """The distance beyond which an endless guide gains a negligible share."""
+        felt = np.flatnonzero(2 * self.shares[:, -1] > NEGLIGIBLE_SHARE)
+        return float(_GRID_UM[felt].max(initial=0))
+
+    def _from_centre(self, row: np.ndarray, down: np.ndarray, along_um: Values) -> np.ndarray:
+        column, right = _place_on_grid(along_um)
+        corner, row_length = row * len(_GRID_UM) + column, len(_GRID_UM)
         near, far = (
-            (1 - right) * self.shares[at, column] + right * self.shares[at, column + 1]
-            for at in (row, row + 1)
+            (1 - right) * self.shares.take(at) + right * self.shares.take(at + 1)
+            for at in (corner, corner + row_length)
         )
         return np.sign(along_um) * ((1 - down) * near + down * far)
 

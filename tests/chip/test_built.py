@@ -38,7 +38,10 @@ def test_heat_spoils_a_matrix_unless_it_is_cancelled(tmp_path):
 
 def test_the_heat_on_feeds_and_on_winding_guides_is_cancelled_too(tmp_path):
     large = Design(layers=(realize(unitary_group.rvs(14, random_state=0)),))
-    assert read_back(large, tmp_path).layers[0].fidelity > 0.998
+    (layer,) = read_back(large, tmp_path).layers
+    assert layer.fidelity > 0.998
+    # The bends of the delays that cancel it lose light, which the gain must make up for.
+    assert build(large, PDK).layers[0].gain == pytest.approx(layer.needed_gain, rel=1e-3)
 
 
 def test_a_built_design_is_drawn_as_it_stands():

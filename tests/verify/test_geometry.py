@@ -3,13 +3,12 @@
 import klayout.db as db
 import numpy as np
 import pytest
-from shapely import box
 
 from hwflow.verify.faults import MAX_LOCATED, Findings, count_faults
 from hwflow.verify.geometry.gds import UnreadableLayoutError, read_drawing
 from hwflow.verify.geometry.pairs import locate, meeting
 from hwflow.verify.geometry.shapes import from_region
-from hwflow.verify.geometry.sheet import drops_v, fork
+from hwflow.verify.geometry.sheet import NETS_AT_ONCE, Contacts, drops_v, fork
 from hwflow.verify.layout.rules import check_width_and_space
 
 LAYER = (1, 0)
@@ -83,11 +82,37 @@ def test_an_enormous_array_is_refused_at_once(tmp_path):
         read_drawing(tmp_path / "a.gds")
 
 
+def metal(*boxes):
+    return from_region(db.Region([db.Box(*box) for box in boxes]))
+
+
+def test_traces_solved_together_each_drop_by_their_own_squares():
+    """More of them than one batch holds, each with a length of its own, and every third slanted."""
+    count, region, ends = NETS_AT_ONCE + 9, db.Region(), []
+    for number in range(count):
+        start = np.array([0, 100_000 * number])
+        end = start + np.array([1_000_000 + 10_000 * number, 0 if number % 3 else 60_000])
+        region.insert(db.Path([db.Point(*at.tolist()) for at in (start, end)], 10_000, 5000, 5000))
+        ends.append((start, end))
+    nets, (starts, ends) = from_region(region), np.swapaxes(ends, 0, 1)
+    feeds, pads = (
+        Contacts(np.tile(at, 2) + np.array([-4000, -4000, 4000, 4000]), locate(nets, at))
+        for at in (starts, ends)
+    )
+    currents_a = np.linspace(0, 0.01, count)
+    at_feeds, at_pads = drops_v(nets, feeds, currents_a, pads, 0.02, 0.1)
+    assert at_pads == pytest.approx(0.1 * currents_a, rel=1e-3)
+    squares = np.hypot(*(ends - starts).T) / 10_000
+    assert at_feeds - at_pads == pytest.approx(0.02 * squares * currents_a, rel=0.02)
+
+
 def test_a_shared_return_drops_what_a_ladder_of_resistors_does():
     # 10 µm wide: a stub of 50 squares joins the bus 100 squares from the pad and from the far end.
-    net = box(0, 0, 2_000_000, 10_000) | box(995_000, 0, 1_005_000, 510_000)
-    feeds = np.array([[995, 500, 1005, 510], [1990, 0, 2000, 10]]) * 1000
-    pad = np.array([[0, 0, 10_000, 10_000]])
+    net = metal((0, 0, 2_000_000, 10_000), (995_000, 0, 1_005_000, 510_000))
+    feeds = Contacts(
+        np.array([[995, 500, 1005, 510], [1990, 0, 2000, 10]]) * 1000, np.zeros(2, int)
+    )
+    pad = Contacts(np.array([[0, 0, 10_000, 10_000]]), np.zeros(1, int))
     at_feeds, at_pad = drops_v(net, feeds, np.array([0.01, 0.03]), pad, 0.02, 0.1)
     junction = 0.04 * (0.1 + 100 * 0.02)
     assert at_pad == pytest.approx([0.004])
@@ -95,7 +120,7 @@ def test_a_shared_return_drops_what_a_ladder_of_resistors_does():
 
 
 def test_a_bridge_is_found_in_one_merged_polygon():
-    traces = [box(0, y, 3_000_000, y + 5_000) for y in (0, 20_000)]
-    net = traces[0] | traces[1] | box(1_234_000, 0, 1_239_000, 25_000)
+    traces = [(0, y, 3_000_000, y + 5_000) for y in (0, 20_000)]
+    net = metal(*traces, (1_234_000, 0, 1_239_000, 25_000))
     at = fork(net, np.array([0, 0]), np.array([3_000_000, 0]), np.array([[0, 20_000]]))
     assert np.hypot(*(at - [1_236_500, 5_000])) < 5_000

@@ -66,6 +66,25 @@ def ideal_turn(moves: Moves) -> float:
     return sum(abs(turn) for _, turn in moves)
 
 
+def pieces(moves: Moves, most_nm: float) -> tuple[np.ndarray, np.ndarray]:
+    """Cut a guide into pieces that are level and straight, or else no longer than `most_nm`.
+
+    Returns the middle of each, as x + iy, and its length.
+    """
+    middles, lengths, start, facing = [], [], 0j, 0.0
+    for length, turn in (move for move in moves if move[0] > 0):
+        is_level = not turn and abs(math.sin(facing)) < 1e-9
+        count = 1 if is_level else math.ceil(length / most_nm)
+        share = np.append((np.arange(count) + 0.5) / count, 1)
+        # A chord points halfway through the turn, and is sinc of that angle times its arc.
+        half_turn = share * turn / 2
+        chords = share * length * np.sinc(half_turn / np.pi) * np.exp(1j * (facing + half_turn))
+        middles.append(start + chords[:-1])
+        lengths.append(np.full(count, length / count))
+        start, facing = start + chords[-1], facing + turn
+    return np.concatenate(middles), np.concatenate(lengths)
+
+
 def ribbon(moves: Moves, width: int) -> np.ndarray:
     """The outline, in whole nanometres, of a guide that leaves the origin eastward."""
     points, headings = [np.zeros(1, complex)], [np.zeros(1)]

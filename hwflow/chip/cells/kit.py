@@ -114,7 +114,8 @@ class Kit:
         name = f"DELAY_{extra_nm:.1f}".replace(".", "_")
         if name not in self._cells:
             length = self.delay_run + extra_nm
-            self.guide_cell(name, self.matched(self._ripple, 0, self._steepest, length))
+            outline = self.matched(self._ripple, 0, self._steepest, length, DELAY_STEP_NM / 2)
+            self.guide_cell(name, outline)
         return self._cells[name]
 
     def delay_angle(self, phase_rad: np.ndarray) -> np.ndarray:

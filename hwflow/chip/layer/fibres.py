@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 from gdstk import Cell
 
-from hwflow.chip.cells.curves import QUARTER, Moves, arc, ideal_turn, s_bend, straight
+from hwflow.chip.cells.curves import QUARTER, Moves, arc, ideal_turn, pieces, s_bend, straight
 from hwflow.chip.cells.kit import SLACK_NM, Kit
 
 WITHIN_NM = 0.2
@@ -84,15 +84,11 @@ class Feeds:
         back = straight(fold) + arc(radius, math.pi)
         return jog + out + back + straight(end_x - self.fold_x)
 
-    def course(self, port: int, most_nm: float) -> tuple[np.ndarray, float]:
-        """Even points x + iy along a guide, and the length under `most_nm` that each stands for."""
+    def course(self, port: int, most_nm: float) -> tuple[np.ndarray, np.ndarray]:
+        """The middle, as x + iy, and the length of each of a guide's `pieces`."""
         moves = self.moves(port, (self.path_nm - self._unfolded_nm[port]) / 2)
-        # The outline goes out along one edge and back along the other, so it counts twice.
-        corners = self.kit.ribbon(moves) @ (1, 1j) - 1j * self.wires[port] * self.kit.pitch
-        so_far_nm = np.append(0, np.cumsum(np.abs(np.diff(corners))))
-        count = math.ceil(so_far_nm[-1] / most_nm)
-        points = np.interp((np.arange(count) + 0.5) / count * so_far_nm[-1], so_far_nm, corners)
-        return points, float(so_far_nm[-1]) / (2 * count)
+        middles, lengths = pieces(moves, most_nm)
+        return middles - 1j * self.wires[port] * self.kit.pitch, lengths
 
     def outline(self, port: int) -> np.ndarray:
         if not self.is_matched:

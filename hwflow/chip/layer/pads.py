@@ -139,6 +139,7 @@ class PadRow:
 
     def runs(self) -> Iterator[list[Box]]:
         """The rectangles of each lead."""
+        sign = self.sign
         for (x, y), turns, (pad_x, pad_y), riser_x, width in zip(
             np.column_stack([self.leads.x, self.leads.y]).tolist(),
             self._turns(),
@@ -147,10 +148,12 @@ class PadRow:
             self.widths.tolist(),
             strict=True,
         ):
-            inside = [(at, self.sign * (self.floor + level + width // 2)) for at, level in turns]
+            half = width // 2
+            inside = [(at, sign * (self.floor + level + half)) for at, level in turns]
             corners = [(x, y), *inside, (riser_x, pad_y), (pad_x, pad_y)]
             yield [
-                bounds([Box(*a, *a), Box(*b, *b)]).grown(width // 2) for a, b in pairwise(corners)
+                Box(min(x0, x1) - half, min(y0, y1) - half, max(x0, x1) + half, max(y0, y1) + half)
+                for (x0, y0), (x1, y1) in pairwise(corners)
             ]
 
     def _turns(self) -> list[list[tuple[int, int]]]:
@@ -158,14 +161,14 @@ class PadRow:
         if self._jog_levels is not None:
             jogs = zip(self.leads.x, self.riser_x, self._jog_levels, strict=True)
             return [[(start, level), (end, level)] for start, end, level in jogs]
-        return [
-            [
-                (xs[level + side], int(level) * self.track_pitch)
-                for level in np.flatnonzero(np.diff(xs))
-                for side in (0, 1)
-            ]
-            for xs in staircase(self.leads.x, self.riser_x, self.track_pitch).T
-        ]
+        xs, pitch = staircase(self.leads.x, self.riser_x, self.track_pitch).T, self.track_pitch
+        lead, level = np.nonzero(xs[:, 1:] != xs[:, :-1])
+        turns: list[list[tuple[int, int]]] = [[] for _ in xs]
+        for own, start, end, depth in np.column_stack(
+            [lead, xs[lead, level], xs[lead, level + 1], level * pitch]
+        ).tolist():
+            turns[own] += (start, depth), (end, depth)
+        return turns
 
 
 def stack_pitch(metal: Metal, rows: int) -> int:

@@ -11,23 +11,24 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array, vstack
 
 from hwflow.devices import DeviceModels
 from hwflow.devices.heater import Heater
 from hwflow.verify.faults import NM_PER_UM, to_nm
 from hwflow.verify.geometry.curvature import CORNER_RAD, edges_of, turns_rad
+from hwflow.verify.geometry.grouping import Groups, distinct, members_of, spread
 from hwflow.verify.layout.devices import PORTS, ROUNDING_NM, DeviceType
 from hwflow.verify.layout.heaters import Heaters
 from hwflow.verify.layout.routes import Routes
 
 PIECE_UM = 4.0
+PARALLEL_PIECE_UM = 32.0
+"""A piece that runs along every heater is counted exactly, and so may be longer."""
 SQUARES_UM = 8.0 * 2 ** np.arange(7)
 OPENING = 6
 """A square is looked into if it is nearer to a heater than this many of its sides."""
-NEGLIGIBLE = 1e-7
-"""No heat is counted beyond where an endless guide gains this share."""
-HEATERS_AT_ONCE = 64
+HEATERS_AT_ONCE = 16
 _LENGTH, _X, _Y, _XX, _YY = range(5)
 """A stretch's moments: the integrals along it of 1, x, y, x² and y², in µm. Stretches add."""
 
@@ -39,10 +40,13 @@ class _Level:
     side_um: float
     centres_um: np.ndarray
     route: np.ndarray
-    moments: np.ndarray
-    stretches: csr_array
+    length_um: np.ndarray
+    middle_um: np.ndarray
+    span_um: np.ndarray
+    """(2, stretches), as is `middle_um`: how far each would reach in x and y, if spread evenly."""
+    stretches: Groups
     """Which stretches each square holds."""
-    squares: csr_array
+    squares: Groups
     """Which squares of the next smaller size each holds."""
 
 
@@ -58,25 +62,31 @@ def heat_shares(
     if core_only or not min(shape) or not len(routes.guides):
         return own
     half_um = models.pdk.heater.length_um / 2
-    levels = _levels(*_stretches(routes, to_nm(models.pdk.waveguide.width_um)))
     left, bottom, right, top = heaters.bodies.bounds.T
     centres_um, is_upright = heaters.bodies.centres() / NM_PER_UM, top - bottom > right - left
+    level_piece_um = PIECE_UM if is_upright.any() else PARALLEL_PIECE_UM
+    width_nm = to_nm(models.pdk.waveguide.width_um)
+    levels = _levels(*_stretches(routes, width_nm, level_piece_um))
+    # Heaters that lie together reach the same few routes.
+    order = np.lexsort(centres_um.T[::-1])
     blocks = [
         _crosstalk(levels, centres_um[some], is_upright[some], half_um, models.heater, shape[0])
-        for some in np.array_split(np.arange(shape[1]), -(-shape[1] // HEATERS_AT_ONCE))
+        for some in np.array_split(order, -(-shape[1] // HEATERS_AT_ONCE))
     ]
+    crosstalk = vstack(blocks, format="csr")[np.argsort(order)].T
     # The integral has run under each heater too, where its own phase holds instead.
     beneath = float(models.heater.crosstalk_between(0.0, -half_um, half_um))
-    return csr_array(hstack(blocks)) + own * (1 - beneath)
+    return csr_array(crosstalk) + own * (1 - beneath)
 
 
-def _stretches(routes: Routes, width_nm: int) -> tuple[np.ndarray, np.ndarray]:
+def _stretches(
+    routes: Routes, width_nm: int, level_piece_um: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The route and the moments of every piece of guide. Ports own their devices up to halfway."""
     guides = routes.guides
-    pieces = [_pieces(*_centre_line(outline, width_nm), weight=0.5) for outline in guides.unplaced]
-    counts = np.array([len(each) for each in pieces])
-    shape, within = _spread(counts[guides.outline])
-    unplaced = np.vstack(pieces)[(np.cumsum(counts) - counts)[guides.outline[shape]] + within]
+    pieces = [_pieces(*_centre_line(each, width_nm), level_piece_um) for each in guides.unplaced]
+    shape, row = members_of(guides.outline, np.array([len(each) for each in pieces]))
+    unplaced = np.vstack(pieces)[row]
     route, moments = [routes.of_guide[shape]], [_moved(unplaced, guides.at[shape] / NM_PER_UM)]
     for role in DeviceType.COUPLER, DeviceType.CROSSING:
         ports = np.flatnonzero(routes.role == role)
@@ -85,7 +95,7 @@ def _stretches(routes: Routes, width_nm: int) -> tuple[np.ndarray, np.ndarray]:
         if role == DeviceType.COUPLER:
             # Light is spread over both of a coupler's guides, and so feels the heat on its axis.
             start = np.repeat(start.reshape(-1, 2).mean(axis=1), 2)
-        line, cut = _cut(start, middle - start)
+        line, cut = _cut(start, middle - start, level_piece_um)
         route.append(routes.of_port[ports[line]])
         moments.append(cut)
     return np.concatenate(route), np.vstack(moments)
@@ -100,28 +110,24 @@ def _centre_line(ribbon: shapely.Geometry, width_nm: int) -> tuple[np.ndarray, n
     return (starts + inward)[~is_end] / NM_PER_UM, edges[~is_end] / NM_PER_UM
 
 
-def _pieces(starts: np.ndarray, edges: np.ndarray, weight: float) -> np.ndarray:
-    """The moments of the edges, gathered in squares of a piece's size."""
-    _, moments = _cut(starts, edges)
-    _, square = np.unique(_square(moments, PIECE_UM), return_inverse=True)
-    return weight * _summed(moments, square)
+def _pieces(starts: np.ndarray, edges: np.ndarray, level_piece_um: float) -> np.ndarray:
+    """The moments of both sides' edges, gathered in squares of a piece's size."""
+    _, moments = _cut(starts, edges, level_piece_um)
+    _, square = np.unique(_numbered(_square(moments, PIECE_UM)), return_inverse=True)
+    return _summed(moments, square) / 2
 
 
-def _cut(starts: np.ndarray, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _cut(
+    starts: np.ndarray, lines: np.ndarray, level_piece_um: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Cut straight lines into pieces, and give each piece's line and moments."""
-    counts = np.ceil(np.abs(lines) / PIECE_UM).astype(int)
-    line, within = _spread(counts)
+    counts = np.ceil(np.abs(lines) / np.where(lines.imag, PIECE_UM, level_piece_um)).astype(int)
+    line, within = spread(counts)
     step = lines[line] / counts[line]
     middle = starts[line] + (within + 0.5) * step
     x, y = middle.real, middle.imag
     means = [np.ones(len(x)), x, y, x**2 + step.real**2 / 12, y**2 + step.imag**2 / 12]
     return line, np.abs(step)[:, None] * np.column_stack(means)
-
-
-def _spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For groups of these sizes, each member's group and its place in that."""
-    group = np.repeat(np.arange(len(counts)), counts)
-    return group, np.arange(len(group)) - (np.cumsum(counts) - counts)[group]
 
 
 def _moved(moments: np.ndarray, by_um: np.ndarray) -> np.ndarray:
@@ -136,13 +142,13 @@ def _summed(moments: np.ndarray, group: np.ndarray) -> np.ndarray:
 
 
 def _square(moments: np.ndarray, side_um: float) -> np.ndarray:
-    """The column and row, as a complex number, of the square that holds each stretch's middle."""
-    return np.floor(moments[:, [_X, _Y]] / moments[:, [_LENGTH]] / side_um) @ (1, 1j)
+    """The column and row of the square that holds each stretch's middle."""
+    return np.floor(moments[:, [_X, _Y]] / moments[:, [_LENGTH]] / side_um).astype(int)
 
 
-def _holding(holder: np.ndarray, holders: int) -> csr_array:
-    held = np.arange(len(holder))
-    return csr_array((np.ones(len(held), bool), (holder, held)), (holders, len(held)))
+def _numbered(squares: np.ndarray) -> np.ndarray:
+    """One number for each column and row."""
+    return squares[:, 0] * 2**32 + squares[:, 1]
 
 
 def _levels(route: np.ndarray, moments: np.ndarray) -> list[_Level]:
@@ -150,15 +156,25 @@ def _levels(route: np.ndarray, moments: np.ndarray) -> list[_Level]:
     levels, routes = [], int(route.max()) + 1
     smaller, square = _square(moments, SQUARES_UM[0]), np.arange(len(route))
     for side_um in SQUARES_UM:
-        places, parent = np.unique(smaller, return_inverse=True)
+        example, parent = distinct(_numbered(smaller))
         keys, stretch = np.unique(parent[square] * routes + route, return_inverse=True)
         (square, route), moments = np.divmod(keys, routes), _summed(moments, stretch)
-        corners = np.column_stack([places.real, places.imag])
-        stretches, squares = _holding(square, len(places)), _holding(parent, len(places))
+        length_um, corners = moments[:, _LENGTH], smaller[example]
+        middle_um = moments.T[[_X, _Y]] / length_um
+        variance = moments.T[[_XX, _YY]] / length_um - middle_um**2
         levels.append(
-            _Level(side_um, (corners + 0.5) * side_um, route, moments, stretches, squares)
+            _Level(
+                side_um,
+                centres_um=(corners + 0.5) * side_um,
+                route=route,
+                length_um=length_um,
+                middle_um=middle_um,
+                span_um=np.sqrt(12 * np.maximum(variance, 0.01)),
+                stretches=Groups(square),
+                squares=Groups(parent),
+            )
         )
-        smaller = np.floor(corners / 2) @ (1, 1j)
+        smaller = corners // 2
     return levels
 
 
@@ -170,39 +186,47 @@ def _crosstalk(
     model: Heater,
     routes: int,
 ) -> csr_array:
-    """(routes, heaters), working down from the largest squares."""
-    distances_um = np.geomspace(1, 1e5, 200)
-    reach_um = distances_um[model.crosstalk(distances_um) > NEGLIGIBLE].max(initial=0)
+    """(heaters, routes), working down from the largest squares."""
     half_sizes_um = half_um * np.column_stack([~is_upright, is_upright])
-    shares = np.zeros(routes * len(centres_um))
-    reached = csr_array(np.ones((len(centres_um), len(levels[-1].centres_um)), bool))
+    largest, margin_um = levels[-1], model.reach_um + half_um + levels[-1].side_um
+    low_um, high_um = centres_um.min(axis=0) - margin_um, centres_um.max(axis=0) + margin_um
+    is_around = np.all((low_um < largest.centres_um) & (largest.centres_um < high_um), axis=1)
+    heater, square = np.nonzero(np.tile(is_around, (len(centres_um), 1)))
+    found = []
     for level in reversed(levels):
-        heater, square = reached.nonzero()
         offset_um = np.abs(level.centres_um[square] - centres_um[heater]) - half_sizes_um[heater]
         away_um = np.hypot(*np.maximum(offset_um, 0).T)
         is_near = (away_um < OPENING * level.side_um) & (level is not levels[0])
-        is_felt = ~is_near & (away_um < reach_um + level.side_um)
-        near, felt = (
-            csr_array((chosen[chosen], (heater[chosen], square[chosen])), reached.shape)
-            for chosen in (is_near, is_felt)
-        )
-        heater, stretch = (felt @ level.stretches).nonzero()
-        gained = _gained(level.moments[stretch], centres_um[heater], is_upright[heater], model)
-        shares += np.bincount(level.route[stretch] * len(centres_um) + heater, gained, len(shares))
-        if level is not levels[0]:
-            reached = near @ level.squares
-    return csr_array(shares.reshape(routes, -1))
+        is_felt = ~is_near & (away_um < model.reach_um)
+        pair, stretch = level.stretches.of(square[is_felt])
+        source = heater[is_felt][pair]
+        gained = _gained(level, stretch, centres_um, is_upright, source, model)
+        found.append((source, level.route[stretch], gained))
+        pair, smaller = level.squares.of(square[is_near])
+        heater, square = heater[is_near][pair], smaller
+    source, route, gained = map(np.concatenate, zip(*found, strict=True))
+    reached = np.flatnonzero(np.bincount(route))
+    place = np.zeros(routes, int)
+    place[reached] = np.arange(len(reached))
+    shape = len(centres_um), len(reached)
+    summed = np.bincount(source * shape[1] + place[route], gained, shape[0] * shape[1])
+    ends = np.arange(shape[0] + 1) * shape[1]
+    return csr_array((summed, np.tile(reached, shape[0]), ends), (shape[0], routes))
 
 
 def _gained(
-    moments: np.ndarray, heater_um: np.ndarray, is_upright: np.ndarray, model: Heater
+    level: _Level,
+    stretch: np.ndarray,
+    centres_um: np.ndarray,
+    is_upright: np.ndarray,
+    heater: np.ndarray,
+    model: Heater,
 ) -> np.ndarray:
     """A stretch counts as spread evenly along the heater's axis, as a parallel one is exactly."""
-    length_um = moments[:, _LENGTH]
-    middle_um = moments[:, [_X, _Y]] / length_um[:, None]
-    variance = moments[:, [_XX, _YY]] / length_um[:, None] - middle_um**2
-    x_um, y_um = (middle_um - heater_um).T
-    along_um, across_um = np.where(is_upright, y_um, x_um), np.where(is_upright, x_um, y_um)
-    span_um = np.sqrt(12 * np.maximum(np.where(is_upright, variance[:, 1], variance[:, 0]), 0.01))
+    along_um, across_um = level.middle_um.take(stretch, axis=1) - centres_um.T.take(heater, axis=1)
+    span_um = level.span_um[0, stretch]
+    if len(upright := np.flatnonzero(is_upright[heater])):
+        along_um[upright], across_um[upright] = across_um[upright], along_um[upright]
+        span_um[upright] = level.span_um[1, stretch[upright]]
     parallel = model.crosstalk_between(across_um, along_um - span_um / 2, along_um + span_um / 2)
-    return parallel * length_um / span_um
+    return parallel * level.length_um[stretch] / span_um

@@ -50,24 +50,26 @@ class Pairs:
 
 
 def meeting(first: Shapes, second: Shapes | None = None, reach_nm: int = 0) -> Pairs:
-    """The pairs no more than `reach_nm` apart; within `first` alone, each pair once."""
+    """The pairs no more than `reach_nm` apart; within `first` alone, each pair once.
+
+    The shapes of `second` are copied, so it should hold the simpler ones.
+    """
     other = first if second is None else second
     i, j = first.candidates(other, reach_nm)
     keys = np.sort((i * len(other) + j)[i < j if second is None else slice(None)])
     i, j = np.divmod(keys[np.diff(keys, prepend=-1) > 0], max(len(other), 1))
     offset = other.at[j] - first.at[i]
     example, case = distinct(fingerprint(first.outline[i], other.outline[j], *offset.T))
-    a = first.unplaced[first.outline[i[example]]]
-    b = moved(other.unplaced[other.outline[j[example]]], offset[example])
+    a, b = first.unplaced_of(i[example]), moved(other.unplaced_of(j[example]), offset[example])
     near = shapely.dwithin(a, b, reach_nm) if reach_nm else shapely.intersects(a, b)
     return Pairs(i, j, case, a, b)[near[case]]
 
 
 def locate(shapes: Shapes, points: np.ndarray) -> np.ndarray:
     """A shape under each point, or -1."""
-    pairs = meeting(place([(db.Polygon(db.Box(0, 0, 1, 1)), points)]), shapes, reach_nm=1)
+    pairs = meeting(shapes, place([(db.Polygon(db.Box(-1, -1, 2, 2)), points)]))
     found = np.full(len(points), -1)
-    found[pairs.first] = pairs.second
+    found[pairs.second] = pairs.first
     return found
 
 
@@ -79,8 +81,10 @@ def merge_touching(shapes: Shapes) -> Shapes:
 
 
 def uncovered(shapes: Shapes, cover: Shapes) -> db.Region:
-    """What `shapes` have and `cover` lacks. Shapes that both hold are set aside first."""
+    """What `shapes` have and `cover` lacks. Those within one of its shapes are set aside first."""
     own = shapes[~np.isin(shapes.fingerprints(), cover.fingerprints())]
     if not len(own):
         return db.Region()
-    return own.region() - cover[np.unique(meeting(own, cover).second)].region()
+    pairs, is_left = meeting(cover, own), np.ones(len(own), bool)
+    is_left[pairs.second[shapely.covers(pairs.a, pairs.b)[pairs.case]]] = False
+    return own[is_left].region() - cover[np.unique(pairs.first[is_left[pairs.second]])].region()

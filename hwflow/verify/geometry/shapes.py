@@ -13,7 +13,8 @@ import klayout.db as db
 import numpy as np
 import shapely
 
-from hwflow.verify.geometry.grouping import fingerprint
+from hwflow.verify.geometry.edges import diagonals, edges_round, rectangles, rings_of
+from hwflow.verify.geometry.grouping import fingerprint, members_of
 
 SMALL_BOX_NM = 300_000
 MIN_BOX_FILL = 0.2
@@ -26,15 +27,32 @@ class Outline:
     polygon: db.Polygon
 
     @cached_property
+    def size(self) -> tuple[int, int]:
+        box = self.polygon.bbox()
+        return box.width(), box.height()
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        return edges_round(self._rings)
+
+    @cached_property
     def geometry(self) -> shapely.Geometry:
-        geometry = to_shapely(self.polygon)
+        geometry = _from_rings(self._rings)
         shapely.prepare(geometry)
         return geometry
 
     @cached_property
     def cover(self) -> np.ndarray:
         """Boxes that hold it. One box round a long winding trace would hold half the chip."""
+        if min(self.size) <= SMALL_BOX_NM:
+            return np.array([(0, 0, *self.size)], float)
+        if self.polygon.is_rectilinear():
+            return rectangles(self.edges)
         return np.array(list(_cover(self.geometry)))
+
+    @cached_property
+    def _rings(self) -> list[np.ndarray]:
+        return rings_of(self.polygon)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,30 +81,43 @@ class Shapes:
     @cached_property
     def bounds(self) -> np.ndarray:
         """Left, bottom, right and top of each shape."""
-        return shapely.bounds(self.unplaced)[self.outline] + np.tile(self.at, 2)
+        sizes = np.array([outline.size for outline in self.outlines], float).reshape(-1, 2)
+        return np.hstack([self.at, self.at + sizes[self.outline]])
 
     @cached_property
-    def _index(self) -> tuple[shapely.STRtree, np.ndarray]:
-        boxes, owner = self._boxes()
-        return shapely.STRtree(_diagonals(boxes)), owner
+    def _tree(self) -> shapely.STRtree:
+        return shapely.STRtree(diagonals(self._boxes[0]))
 
+    @cached_property
     def _boxes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The boxes that cover the shapes, and the shape of each."""
         covers = [outline.cover for outline in self.outlines]
-        sizes = np.array([len(cover) for cover in covers], int)
-        owner = np.repeat(np.arange(len(self)), sizes[self.outline])
-        within = np.arange(len(owner)) - np.searchsorted(owner, owner)
-        row = (np.cumsum(sizes) - sizes)[self.outline[owner]] + within
+        owner, row = members_of(self.outline, np.array([len(cover) for cover in covers], int))
         return np.vstack([np.empty((0, 4)), *covers])[row] + np.tile(self.at[owner], 2), owner
+
+    def edges(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every edge where it lies, and the shape of each."""
+        used, outline = np.unique(self.outline, return_inverse=True)
+        own = [self.outlines[number].edges for number in used]
+        owner, row = members_of(outline, np.array([len(edges) for edges in own], int))
+        return np.vstack([np.empty((0, 2, 2), int), *own])[row] + self.at[owner, None], owner
 
     def candidates(self, other: "Shapes", reach_nm: int) -> tuple[np.ndarray, np.ndarray]:
         """Own shapes and `other`'s whose boxes lie within `reach_nm`. A pair may come twice."""
-        (boxes, owner), (tree, tree_owner) = self._boxes(), other._index
-        probe, hit = tree.query(_diagonals(boxes + reach_nm * np.array([-1, -1, 1, 1])))
-        return owner[probe], tree_owner[hit]
+        (boxes, owner), (other_boxes, other_owner) = self._boxes, other._boxes
+        # A tree is built once, and each search of it costs as much as its probes are many.
+        if len(boxes) > len(other_boxes):
+            return other.candidates(self, reach_nm)[::-1]
+        probe, hit = other._tree.query(diagonals(boxes + reach_nm * np.array([-1, -1, 1, 1])))
+        return owner[probe], other_owner[hit]
+
+    def unplaced_of(self, chosen: np.ndarray) -> np.ndarray:
+        """The geometry of the outline of each chosen shape, with none made for the others."""
+        return np.array([self.outlines[k].geometry for k in self.outline[chosen].tolist()], object)
 
     def geometries(self) -> np.ndarray:
         """Every shape where it lies."""
-        return moved(self.unplaced[self.outline], self.at)
+        return moved(self.unplaced_of(np.arange(len(self))), self.at)
 
     def polygons(self) -> list[db.Polygon]:
         """Every shape where it lies, for KLayout."""
@@ -113,31 +144,35 @@ class Shapes:
 def place(polygons: Iterable[tuple[db.Polygon, np.ndarray]]) -> Shapes:
     """Shapes from polygons, each with the offsets of its copies."""
     numbers: dict[db.Polygon, int] = {}
-    outline, at = [np.empty(0, int)], [np.empty((0, 2), int)]
+    outline, corners, copies = [], [], []
     for polygon, offsets in polygons:
         corner = polygon.bbox().p1
-        number = numbers.setdefault(polygon.moved(-corner.x, -corner.y), len(numbers))
-        outline.append(np.full(len(offsets), number))
-        at.append(offsets + np.array([corner.x, corner.y]))
-    return Shapes([Outline(polygon) for polygon in numbers], np.hstack(outline), np.vstack(at))
+        outline.append(numbers.setdefault(polygon.moved(-corner.x, -corner.y), len(numbers)))
+        corners.append((corner.x, corner.y))
+        copies.append(offsets)
+    counts = np.array([len(offsets) for offsets in copies], int)
+    at = np.concatenate([np.empty((0, 2), int), *copies])
+    at += np.repeat(np.array(corners, int).reshape(-1, 2), counts, axis=0)
+    outlines = [Outline(polygon) for polygon in numbers]
+    return Shapes(outlines, np.repeat(np.array(outline, int), counts), at)
 
 
 def from_region(region: db.Region) -> Shapes:
-    return place((polygon, np.zeros((1, 2), int)) for polygon in region.each_merged())
+    once = np.zeros((1, 2), int)
+    return place((polygon, once) for polygon in region.each_merged())
 
 
 def to_shapely(polygon: db.Polygon) -> shapely.Geometry:
-    contours = [polygon.each_point_hull(), *map(polygon.each_point_hole, range(polygon.holes()))]
-    hull, *holes = (np.array([(point.x, point.y) for point in points]) for points in contours)
+    return _from_rings(rings_of(polygon))
+
+
+def _from_rings(rings: list[np.ndarray]) -> shapely.Geometry:
+    hull, *holes = (shapely.linearrings(ring) for ring in rings)
+    polygon = shapely.polygons(hull, holes or None)
+    if shapely.is_valid(polygon):
+        return polygon
     # GDS has no holes: it draws a ring with a slit, which is not a valid polygon to GEOS.
-    return shapely.make_valid(
-        shapely.Polygon(hull, holes), method="structure", keep_collapsed=False
-    )
-
-
-def _diagonals(boxes: np.ndarray) -> np.ndarray:
-    """The cheapest geometries with these bounds, which are all that a tree looks at."""
-    return shapely.linestrings(boxes.reshape(-1, 2, 2))
+    return shapely.make_valid(polygon, method="structure", keep_collapsed=False)
 
 
 def moved(geometries: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -8,16 +8,30 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import shapely
 from scipy.sparse import coo_array, csc_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
+from hwflow.verify.geometry.edges import spans_inside
+from hwflow.verify.geometry.grouping import spread
+from hwflow.verify.geometry.shapes import Shapes
+
 RIM_NM = 1000
 STAIR_NM, MAX_STAIRS = 1000, 1000
 _LEAK_SIEMENS = 1e-9
 """Ties down any cell that a staircase has cut off."""
+NETS_AT_ONCE = 128
+_APART_NM = 2**33
+"""More than any layout is wide."""
+
+
+class Contacts(NamedTuple):
+    """Where current enters or leaves the metal."""
+
+    boxes: np.ndarray
+    """The (left, bottom, right, top) of each."""
+    net: np.ndarray
 
 
 class _Cover(NamedTuple):
@@ -43,7 +57,7 @@ class _Cover(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """The middles of the cells, from west to east, and the links between neighbours."""
+    """The middles of the cells, in rows from south to north, and the links between neighbours."""
 
     points: np.ndarray
     area: np.ndarray
@@ -56,13 +70,15 @@ class Sheet:
 
     def under(self, boxes: np.ndarray) -> _Cover:
         """The cells in each box, given as (left, bottom, right, top)."""
-        starts, stops = np.searchsorted(self.points[:, 0], boxes[:, ::2].T)
-        cells = [
-            start + np.flatnonzero(np.abs(2 * self.points[start:stop, 1] - low - high) < high - low)
-            for start, stop, (low, high) in zip(starts, stops, boxes[:, 1::2], strict=True)
-        ]
-        box = np.repeat(np.arange(len(boxes)), [len(each) for each in cells])
-        cell = np.concatenate(cells)
+        x, y = self.points.T
+        rows_y = np.unique(y)
+        first, beyond = np.searchsorted(rows_y, boxes[:, 1::2].T)
+        crossed, within = spread(beyond - first)
+        # Complex numbers are sorted by their real parts, and then by their imaginary ones.
+        row_ends = rows_y[first[crossed] + within] + 1j * boxes[crossed, ::2].T
+        starts, stops = np.searchsorted(y + 1j * x, row_ends)
+        run, within = spread(stops - starts)
+        box, cell = crossed[run], starts[run] + within
         share = self.area[cell] / np.bincount(box, self.area[cell])[box]
         return _Cover(box, cell, share, len(boxes))
 
@@ -71,39 +87,67 @@ class Sheet:
 
 
 def drops_v(
-    net: shapely.Geometry,
+    nets: Shapes,
+    feeds: Contacts,
+    currents_a: np.ndarray,
+    pads: Contacts,
+    sheet_ohm: float,
+    bond_ohm: float,
+    bend_nm: float = 0,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean voltage of each feed and pad, when the currents enter at the feeds and leave through
+    the pads' bonds. A second axis of the currents holds separate cases.
+
+    One cell overstates a corner by nearly half a square. Where wide metal turns corners, `bend_nm`
+    gives the depth of further cells beside each.
+    """
+    at_feeds_v = np.zeros(currents_a.shape)
+    at_pads_v = np.zeros((len(pads.net), *currents_a.shape[1:]))
+    live = np.unique(feeds.net[np.nonzero(currents_a)[0]])
+    for start in range(0, len(live), NETS_AT_ONCE):
+        some = live[start : start + NETS_AT_ONCE]
+        # Set apart along a diagonal, the nets share no line of the grid, and are solved as one.
+        edges, owner = nets[some].edges()
+        edges = _stairs(edges + _APART_NM * owner[:, None, None], owner)
+        (fed, feed_boxes), (bonded, pad_boxes) = _set_apart(feeds, some), _set_apart(pads, some)
+        corners = np.vstack([feed_boxes, pad_boxes]).reshape(-1, 2)
+        # Without a thin cell on each side of its edge, a trace would seem to run on into its pad.
+        sheet = _grid(edges, np.vstack([corners - RIM_NM, corners, corners + RIM_NM]), bend_nm)
+        at_feeds_v[fed], at_pads_v[bonded] = _solve(
+            sheet, feed_boxes, currents_a[fed], pad_boxes, sheet_ohm, bond_ohm
+        )
+    return at_feeds_v, at_pads_v
+
+
+def _set_apart(contacts: Contacts, nets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which contacts lie on these nets, and their boxes once the nets are set apart."""
+    own = np.flatnonzero(np.isin(contacts.net, nets))
+    return own, contacts.boxes[own] + _APART_NM * np.searchsorted(nets, contacts.net[own])[:, None]
+
+
+def _solve(
+    sheet: Sheet,
     feeds: np.ndarray,
     currents_a: np.ndarray,
     pads: np.ndarray,
     sheet_ohm: float,
     bond_ohm: float,
-    bend_nm: float = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean voltage of each feed and pad, both given as (left, bottom, right, top), when the
-    currents enter at the feeds and leave through the pads' bonds. A second axis of the currents
-    holds separate cases.
-
-    One cell overstates a corner by nearly half a square. Where wide metal turns corners, `bend_nm`
-    gives the depth of further cells beside each.
-    """
-    corners = np.vstack([feeds, pads]).reshape(-1, 2)
-    # Without a thin cell on each side of its edge, a trace would seem to run on into its pad.
-    sheet = _grid(net, np.vstack([corners - RIM_NM, corners, corners + RIM_NM]), bend_nm)
     fed, bonded = sheet.under(feeds), sheet.under(pads)
     count, siemens = len(sheet.points), np.tile(sheet.width_nm / sheet.length_nm / sheet_ohm, 2)
     near, far, own = sheet.links.ravel(), sheet.links[::-1].ravel(), np.arange(count)
     bonds = bonded.spread(np.full(len(pads), 1 / bond_ohm), count) + _LEAK_SIEMENS
     entries = np.append(-siemens, np.bincount(near, siemens, count) + bonds)
     network = csc_array((entries, (np.append(near, own), np.append(far, own))), (count, count))
-    voltage = splu(network).solve(fed.spread(currents_a, count))
+    # The matrix is symmetric and nearly a tree's, so it needs no pivots, and has no dense blocks.
+    factors = splu(network, "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=1)
+    voltage = factors.solve(fed.spread(currents_a, count))
     return fed.mean(voltage), bonded.mean(voltage)
 
 
-def fork(
-    net: shapely.Geometry, start: np.ndarray, goal: np.ndarray, strays: np.ndarray
-) -> np.ndarray:
+def fork(net: Shapes, start: np.ndarray, goal: np.ndarray, strays: np.ndarray) -> np.ndarray:
     """Where the way from `start` to the nearest of `strays` leaves the way to `goal`."""
-    sheet = _grid(net, np.vstack([start, goal, strays]))
+    sheet = _grid(_stairs(*net.edges()), np.vstack([start, goal, strays]))
     graph, ends = sheet.graph(sheet.length_nm), sheet.nearest(strays)
     distance = dijkstra(graph, directed=False, indices=sheet.nearest(np.array([start, goal])))
     stray = ends[np.argmin(distance[0, ends])]
@@ -112,38 +156,43 @@ def fork(
     return sheet.points[np.argmin(total)]
 
 
-def _grid(net: shapely.Geometry, more_corners: np.ndarray, bend_nm: float = 0) -> Sheet:
-    corners = np.vstack([_corners(net), more_corners])
+def _grid(edges: np.ndarray, more_corners: np.ndarray, bend_nm: float = 0) -> Sheet:
+    corners = np.vstack([edges[:, 0], more_corners])
     lines = [_refined(np.unique(coordinates), bend_nm) for coordinates in corners.T]
     (x, y), (dx, dy) = ([(at[1:] + at[:-1]) / 2 for at in lines], map(np.diff, lines))
-    shapely.prepare(net)
-    inside = shapely.contains_xy(net, x[:, None], y)
-    i, j = np.nonzero(inside)
-    # A border of empty cells to the east and north gives every cell both its neighbours.
-    number = np.full((len(x) + 1, len(y) + 1), -1, np.int32)
-    number[i, j] = np.arange(len(i))
-    points, size = np.column_stack([x[i], y[j]]), np.hstack([dy[j], dx[i]])
-    links = np.array(
-        [np.tile(np.arange(len(i)), 2), np.hstack([number[i + 1, j], number[i, j + 1]])]
-    )
-    is_linked = links[1] >= 0
-    length_nm = np.abs(np.subtract(*points[links[:, is_linked]])).sum(axis=1)
-    return Sheet(points, dx[i] * dy[j], links[:, is_linked], length_nm, size[is_linked])
+    span_row, spans = spans_inside(edges, lines[1])
+    first, beyond = np.searchsorted(x, spans.T)
+    span, within = spread(beyond - first)
+    column, row = first[span] + within, span_row[span]
+
+    # Places are counted along the rows, with an empty one at the end of each.
+    row_length = len(x) + 1
+    place = row * row_length + column
+    western = np.flatnonzero(np.diff(place) == 1)
+    above = np.minimum(np.searchsorted(place, place + row_length), len(place) - 1)
+    southern = np.flatnonzero(place[above] == place + row_length)
+    links = np.hstack([[western, western + 1], [southern, above[southern]]])
+    length_nm = np.append(np.diff(x)[column[western]], np.diff(y)[row[southern]])
+    width_nm = np.append(dy[row[western]], dx[column[southern]])
+    points = np.column_stack([x[column], y[row]])
+    return Sheet(points, dx[column] * dy[row], links, length_nm, width_nm)
 
 
 def _refined(lines: np.ndarray, depth_nm: float) -> np.ndarray:
     if not depth_nm:
         return lines
     is_wide = np.diff(lines) > 3 * depth_nm
-    return np.unique([*lines, *(lines[:-1][is_wide] + depth_nm), *(lines[1:][is_wide] - depth_nm)])
+    return np.union1d(lines, [lines[:-1][is_wide] + depth_nm, lines[1:][is_wide] - depth_nm])
 
 
-def _corners(net: shapely.Geometry) -> np.ndarray:
-    rings = map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(net)))
-    edges = np.vstack([np.stack([ring[:-1], ring[1:]], axis=1) for ring in rings])
-    slanted = edges[np.all(edges[:, 0] != edges[:, 1], axis=1)]
-    if not len(slanted):
-        return edges[:, 0]
-    lines = shapely.multilinestrings(shapely.linestrings(slanted))
-    stairs = shapely.segmentize(lines, max(STAIR_NM, lines.length / MAX_STAIRS))
-    return np.vstack([edges[:, 0], shapely.get_coordinates(stairs)])
+def _stairs(edges: np.ndarray, net: np.ndarray) -> np.ndarray:
+    """The edges, with each slanted one cut into steps, of which a net gains MAX_STAIRS at most."""
+    run = edges[:, 1] - edges[:, 0]
+    slanted_nm = np.hypot(*run.T) * run.all(axis=1)
+    if not slanted_nm.any():
+        return edges.astype(float)
+    step_nm = np.maximum(np.bincount(net, slanted_nm) / MAX_STAIRS, STAIR_NM)
+    steps = np.maximum(np.ceil(slanted_nm / step_nm[net]), 1).astype(int)
+    edge, within = spread(steps)
+    share = np.column_stack([within, within + 1]) / steps[edge, None]
+    return np.rint(edges[edge, :1] + share[:, :, None] * run[edge, None])

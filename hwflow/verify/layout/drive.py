@@ -4,8 +4,7 @@ import numpy as np
 
 from hwflow.config.pdk import Pdk
 from hwflow.verify.faults import NM_PER_UM, Check, Findings, Rule
-from hwflow.verify.geometry.grouping import Groups
-from hwflow.verify.geometry.sheet import drops_v
+from hwflow.verify.geometry.sheet import Contacts, drops_v
 from hwflow.verify.layout.heaters import Heaters
 from hwflow.verify.layout.nets import Wiring
 from hwflow.verify.layout.tables import DriveTable
@@ -53,44 +52,32 @@ def wiring_drops_v(
     wiring: Wiring, current_a: np.ndarray, pdk: Pdk, found: Findings | None = None
 ) -> np.ndarray:
     """What each heater's pad needs beyond the heater's own drop, with all of them driven."""
-    total_v, pads_on = (current_a.T * wiring.via_ohm).T, Groups(wiring.pads.net)
+    total_v = (current_a.T * wiring.via_ohm).T
     half_square = np.array([-1, -1, 1, 1]) * NM_PER_UM / 2
     contact_box = half_square * pdk.rules.overlap_um
     pad_box = half_square * min(pdk.pads.width_um, pdk.pads.height_um)
     # A return reaches a pad at the edge by a strap that is as wide as the pad.
     strap_bend_nm = 0 if pdk.pads.inside_die else pad_box[-1] / 3
-    for contacts, bond_ohm, bend_nm in (
+    pads = Contacts(np.tile(wiring.pads.points, 2) + pad_box, wiring.pads.net)
+    for ends, bond_ohm, bend_nm in (
         (wiring.feeds, _PROBE_OHM, 0),
         (wiring.returns, pdk.pads.bond_ohm, strap_bend_nm),
     ):
-        on = Groups(contacts.net)
-        for net in np.unique(contacts.net):
-            fed, pads = on[net], pads_on[net]
-            if not current_a[fed].any():
-                continue
-            at_contacts_v, at_pads_v = drops_v(
-                wiring.geometry(net),
-                contacts.points[fed][:, [0, 1, 0, 1]] + contact_box,
-                current_a[fed],
-                wiring.pads.points[pads][:, [0, 1, 0, 1]] + pad_box,
-                pdk.metal.sheet_ohm,
-                bond_ohm,
-                bend_nm,
-            )
-            total_v[fed] += at_contacts_v
-            if found is not None:
-                _check_pads(wiring, pads, 1000 * at_pads_v / bond_ohm, pdk, found)
+        fed = Contacts(np.tile(ends.points, 2) + contact_box, ends.net)
+        at_contacts_v, at_pads_v = drops_v(
+            wiring.nets, fed, current_a, pads, pdk.metal.sheet_ohm, bond_ohm, bend_nm
+        )
+        total_v += at_contacts_v
+        if found is not None:
+            _check_pads(wiring, 1000 * at_pads_v / bond_ohm, pdk, found)
     return total_v
 
 
-def _check_pads(
-    wiring: Wiring, pads: np.ndarray, current_ma: np.ndarray, pdk: Pdk, found: Findings
-) -> None:
+def _check_pads(wiring: Wiring, current_ma: np.ndarray, pdk: Pdk, found: Findings) -> None:
     limit_ma = pdk.pads.max_current_ma
-    for pad, carried_ma in zip(pads, current_ma, strict=True):
-        if carried_ma > limit_ma * (1 + WIRING_TOLERANCE):
-            message = f"{wiring.pad_names[pad]} carries {carried_ma:.0f} mA, over {limit_ma:g}"
-            found.add(PAD_CURRENT, message, wiring.pads.points[pad])
+    for pad in np.flatnonzero(current_ma > limit_ma * (1 + WIRING_TOLERANCE)):
+        message = f"{wiring.pad_names[pad]} carries {current_ma[pad]:.0f} mA, over {limit_ma:g}"
+        found.add(PAD_CURRENT, message, wiring.pads.points[pad])
 
 
 def _report(

@@ -10,7 +10,7 @@ from hwflow.config.pdk import Layer, Pdk
 from hwflow.verify.faults import Check, Fault, Findings, Rule, to_nm
 from hwflow.verify.geometry.gds import Drawing, UnreadableLayoutError, read_drawing
 from hwflow.verify.geometry.pairs import merge_touching
-from hwflow.verify.geometry.shapes import Shapes
+from hwflow.verify.geometry.shapes import Shapes, from_region
 from hwflow.verify.layout import package, rules
 from hwflow.verify.layout.device_checks import check_devices
 from hwflow.verify.layout.devices import (
@@ -94,10 +94,11 @@ def _extract(gds: Path, pdk: Pdk, core_only: bool, found: Findings) -> Extractio
         fibres = fibre_places(devices, silicon, layers["grating_etch"], pdk)
         check_places(port_map, ports, routes, fibres, found)
     films, metal = merge_touching(layers["heater"]), layers["metal"].region().merged()
+    nets = from_region(metal)
     heaters = find_heaters(films, routes, with_test_heater(table, labels), pdk, found)
     check_rows(table, pdk, found)
-    wiring = _check_wiring(metal, layers, labels, heaters, pad_map, pdk, found)
-    rules.check_rules(drawing, layers, silicon, devices, pdk, found)
+    wiring = _check_wiring(nets, metal, layers, labels, heaters, pad_map, pdk, found)
+    rules.check_rules(drawing, layers, nets, silicon, devices, pdk, found)
     if wiring:
         pads = package.pad_boxes(wiring.pads.points, pdk)
         rules.check_pads(pads, layers["pad_opening"], silicon, devices, found)
@@ -106,7 +107,7 @@ def _extract(gds: Path, pdk: Pdk, core_only: bool, found: Findings) -> Extractio
         # Only a die that cannot grow may leave test structures off its arrays.
         for name in port_map.probed if pdk.die.fixed_size else ():
             fibres.pop(ports[name], None)
-        _check_die(drawing, layers, metal, wiring, routes, fibres, pdk, found)
+        _check_die(drawing, layers, wiring, routes, fibres, pdk, found)
     _check_copy(gds.with_suffix(".oas"), layers, pdk, found)
     # The test structure's heater is no part of any layer.
     is_own = heaters.row < len(table.names)
@@ -120,6 +121,7 @@ def _drawn_layers(pdk: Pdk) -> dict[str, Layer | None]:
 
 
 def _check_wiring(
+    nets: Shapes,
     metal: db.Region,
     layers: dict[str, Shapes],
     labels: dict[str, np.ndarray],
@@ -130,10 +132,9 @@ def _check_wiring(
 ) -> Wiring | None:
     wiring = None
     if pad_map:
-        film = heaters.bodies.region()
-        wiring = extract_wiring(metal, layers, labels, heaters, pdk, found)
+        wiring = extract_wiring(nets, metal, layers, labels, heaters, pdk, found)
         check_pad_map(pad_map, wiring, heaters.table, labels, found)
-        rules.check_overlaps(metal, film & metal, layers["pad_opening"].region(), pdk, found)
+        rules.check_openings(layers["pad_opening"], nets, found)
     # After any of these, the network is not the one that the table was solved for.
     if not found.has(Check.SHORT, Check.OPEN, Check.TABLE):
         check_voltages(heaters, wiring, pdk, found)
@@ -143,7 +144,6 @@ def _check_wiring(
 def _check_die(
     drawing: Drawing,
     layers: dict[str, Shapes],
-    metal: db.Region,
     wiring: Wiring,
     routes: Routes,
     fibres: dict[int, np.ndarray],
@@ -156,7 +156,7 @@ def _check_die(
         places = np.array(list(fibres.values()), int).reshape(-1, 2)
         package.check_arrays(places, routes.position[list(fibres)], die, pdk, found)
         is_bonded = np.array([not name.startswith("TEST") for name in wiring.pad_names], bool)
-        package.check_pad_places(wiring.pads.points[is_bonded], metal, die, pdk, found)
+        package.check_pad_places(wiring.pads.points[is_bonded], wiring.nets, die, pdk, found)
 
 
 def _check_copy(oasis: Path, layers: dict[str, Shapes], pdk: Pdk, found: Findings) -> None:

@@ -15,7 +15,7 @@ from hwflow.verify.geometry.shapes import Shapes, from_region
 from hwflow.verify.geometry.sheet import fork
 from hwflow.verify.layout.devices import ROUNDING_NM
 from hwflow.verify.layout.heaters import TEST_HEATER, Heaters
-from hwflow.verify.layout.rules import centres
+from hwflow.verify.layout.rules import centres, check_overlaps
 from hwflow.verify.layout.tables import DriveTable, PadMap
 from hwflow.verify.layout.vias import contact_resistances_ohm
 
@@ -53,11 +53,9 @@ class Wiring:
         )
         return replace(self, feeds=feeds, returns=returns, via_ohm=self.via_ohm[chosen])
 
-    def geometry(self, net: int) -> shapely.Geometry:
-        return self.nets[np.array([net])].geometries()[0]
-
 
 def extract_wiring(
+    nets: Shapes,
     metal: db.Region,
     layers: dict[str, Shapes],
     labels: dict[str, np.ndarray],
@@ -65,15 +63,19 @@ def extract_wiring(
     pdk: Pdk,
     found: Findings,
 ) -> Wiring:
-    """Find the nets, pads and contacts, and every short and open among them."""
-    nets, film = from_region(metal), heaters.bodies.region()
+    """Find the pads and contacts, and every short and open among them.
+
+    `nets` are the connected bodies of the `metal`.
+    """
+    film = heaters.bodies.region()
     names = [name for name in labels if _PAD_NAME.fullmatch(name)]
     points = np.array([labels[name] for name in names], int).reshape(-1, 2)
     pads = Terminals(points, locate(nets, points))
     is_covered = locate(layers["pad_opening"], points) < 0 if pdk.layers.pad_opening else False
     for pad in found.first(OPEN, np.flatnonzero((pads.net < 0) | is_covered)):
         found.add(OPEN, f"pad {names[pad]} lacks its metal or its opening", points[pad])
-    contacts = from_region(film & metal)
+    covered = film & metal
+    contacts = from_region(covered)
     feeds, returns = _contacts(contacts, nets, heaters, found)
     body = locate(heaters.bodies, contacts.centres().astype(int))
     via_ohm = contact_resistances_ohm(contacts, layers, pdk, found)
@@ -81,7 +83,8 @@ def extract_wiring(
     wiring = Wiring(
         nets, names, pads, np.array(["G" in n for n in names], bool), feeds, returns, via_ohm
     )
-    _check_film(film - metal, heaters, pdk, found)
+    _check_film(film - covered, heaters, pdk, found)
+    check_overlaps(covered, pdk, found)
     _check_shorts(wiring, heaters, found)
     _check_opens(wiring, heaters, found)
     return wiring
@@ -122,20 +125,22 @@ def _contacts(
     """The outermost contacts of each heater, with net -1 at an end that has none."""
     points, middles = contacts.centres().astype(int), heaters.bodies.centres()
     net, (left, _, right, _) = locate(nets, points), contacts.bounds.T
-    on = Groups(locate(heaters.bodies, points))
-    ends = [Terminals(middles.copy(), np.full(len(middles), -1)) for _ in range(2)]
-    for body, (middle, _) in enumerate(middles):
-        own = on[body][np.argsort(points[on[body], 0])]
-        west, east = own[left[own] < middle][:1], own[right[own] > middle][-1:]
-        for end, chosen, side in zip(ends, (west, east), ("west", "east"), strict=True):
-            if len(chosen):
-                end.points[body], end.net[body] = points[chosen[0]], net[chosen[0]]
-            else:
-                found.add(
-                    OPEN, f"no metal meets the {side} end of {heaters.name(body)}", middles[body]
-                )
-        for extra in np.setdiff1d(own, [*west, *east]):
-            found.add(SHORT, f"metal crosses {heaters.name(body)}", points[extra])
+    body = locate(heaters.bodies, points)
+    eastward = np.flatnonzero(body >= 0)
+    eastward = eastward[np.argsort(points[eastward, 0], kind="stable")]
+    middle_x, is_end, ends = middles[body[eastward], 0], np.zeros(len(points), bool), []
+    for side, outermost_first in (
+        ("west", eastward[left[eastward] < middle_x]),
+        ("east", eastward[right[eastward] > middle_x][::-1]),
+    ):
+        met, first = np.unique(body[outermost_first], return_index=True)
+        chosen, end = outermost_first[first], Terminals(middles.copy(), np.full(len(middles), -1))
+        end.points[met], end.net[met], is_end[chosen] = points[chosen], net[chosen], True
+        ends.append(end)
+        for bare in np.setdiff1d(np.arange(len(middles)), met):
+            found.add(OPEN, f"no metal meets the {side} end of {heaters.name(bare)}", middles[bare])
+    for extra in eastward[~is_end[eastward]]:
+        found.add(SHORT, f"metal crosses {heaters.name(body[extra])}", points[extra])
     return ends[0], ends[1]
 
 
@@ -170,7 +175,7 @@ def _check_shorts(wiring: Wiring, heaters: Heaters, found: Findings) -> None:
         signals = on[~is_ground[on]]
         start, goal = _own_pair(signals, wiring, heaters)
         strays = np.setdiff1d(on, [start, goal])
-        at = fork(wiring.geometry(shorted), points[start], points[goal], points[strays])
+        at = fork(wiring.nets[shorted[None]], points[start], points[goal], points[strays])
         joined = [names[each] for each in signals[:6]] + ["ground"] * bool(grounded[shorted])
         found.add(SHORT, f"one net joins {', '.join(joined)}", at)
 
@@ -217,6 +222,6 @@ def _gap(wiring: Wiring, net: int, others: np.ndarray, default: np.ndarray) -> n
     others = others[others >= 0]
     if not len(others):
         return default
-    own, theirs = wiring.geometry(net), wiring.nets[others].geometries()
+    own, theirs = (wiring.nets[chosen].geometries() for chosen in (np.array([net]), others))
     jump = min(shapely.shortest_line(own, theirs), key=shapely.length)
     return np.mean(jump.coords, axis=0)

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from hwflow.config.pdk import Pdk
 from hwflow.verify.faults import NM_PER_UM, Check, Findings, Rule, to_nm
-from hwflow.verify.geometry.pairs import meeting
+from hwflow.verify.geometry.pairs import meeting, uncovered
 from hwflow.verify.geometry.shapes import Shapes, place
 from hwflow.verify.layout.devices import ROUNDING_NM
 from hwflow.verify.layout.ports import FIBRE_TOLERANCE_NM
@@ -70,7 +70,7 @@ def _is_off_array(inset: np.ndarray, y: np.ndarray, pdk: Pdk) -> np.ndarray:
 
 
 def check_pad_places(
-    bonded: np.ndarray, metal: db.Region, die: db.Box, pdk: Pdk, found: Findings
+    bonded: np.ndarray, nets: Shapes, die: db.Box, pdk: Pdk, found: Findings
 ) -> None:
     """The pads that are bonded must lie where the package reaches, and be whole."""
     pads, wanted = pdk.pads, bonded
@@ -92,7 +92,7 @@ def check_pad_places(
         PAD_PLACE, f"pads are closer than a pitch of {pads.pitch_um:g} µm", wanted[crowded]
     )
     message = f"a pad of {pads.width_um:g} × {pads.height_um:g} µm lacks metal here"
-    found.everywhere(PAD_SIZE, message, centres(boxes.region() - metal))
+    found.everywhere(PAD_SIZE, message, centres(uncovered(boxes, nets)))
 
 
 def check_clearance(pads: np.ndarray, gratings: Shapes, pdk: Pdk, found: Findings) -> None:

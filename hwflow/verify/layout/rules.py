@@ -6,9 +6,10 @@ import shapely
 
 from hwflow.config.pdk import Pdk
 from hwflow.verify.faults import NM_PER_UM, Check, Findings, Rule, to_nm
+from hwflow.verify.geometry.edges import facing_closely
 from hwflow.verify.geometry.gds import Drawing
 from hwflow.verify.geometry.grouping import Groups, distinct, fingerprint
-from hwflow.verify.geometry.pairs import meeting
+from hwflow.verify.geometry.pairs import meeting, uncovered
 from hwflow.verify.geometry.shapes import Shapes
 from hwflow.verify.layout.devices import ROUNDING_NM, Devices, DeviceType, Silicon
 
@@ -21,12 +22,13 @@ OUTLINE, PAD_OVER_GUIDE = Rule(Check.RULE, "device outline"), Rule(Check.RULE, "
 def check_rules(
     drawing: Drawing,
     layers: dict[str, Shapes],
+    nets: Shapes,
     silicon: Silicon,
     devices: Devices,
     pdk: Pdk,
     found: Findings,
 ) -> None:
-    """The rules that hold for a core as for a whole chip."""
+    """The rules that hold for a core as for a whole chip. `nets` is the metal, merged."""
     # A foundry's cell follows the foundry's own rules, and has been compared with its source.
     black_boxes = [
         role for role in DeviceType if role.key in dict(pdk.devices) and role.of(pdk).gds
@@ -36,13 +38,13 @@ def check_rules(
     for name, shapes, skipped in (
         ("silicon", silicon.guides + silicon.parts, waived),
         ("heater", layers["heater"], None),
-        ("metal", layers["metal"], None),
+        ("metal", nets, None),
         ("opening", layers["pad_opening"], None),
     ):
         width_um, space_um = (getattr(pdk.rules, f"{name}_{key}_um") for key in ("width", "space"))
         check_width_and_space(name, shapes, (width_um, space_um), found, skipped)
     gratings = devices.extents[devices.role == DeviceType.GRATING]
-    _check_apart("metal over grating", layers["metal"], gratings, "it blocks the fibre", found)
+    _check_apart("metal over grating", nets, gratings, "it blocks the fibre", found)
     for name in ("text", "grating_etch"):
         message = f"layers.{name} lies on it"
         _check_apart("etched guide", layers[name], silicon.guides, message, found)
@@ -80,13 +82,15 @@ def check_width_and_space(
     waived: np.ndarray | None = None,
 ) -> None:
     """Check the merged layer against its least (width, space), but for within `waived` shapes."""
-    reach_nm = to_nm(max(limits_um))
-    pairs = meeting(shapes, reach_nm=reach_nm)
-    shape, neighbour = np.hstack([[pairs.first, pairs.second], [pairs.second, pairs.first]])
+    checked = _suspects(shapes, limits_um) if waived is None else np.flatnonzero(~waived)
+    if not len(checked):
+        return
+    pairs = meeting(shapes[checked], shapes, reach_nm=to_nm(max(limits_um)))
+    is_other = checked[pairs.first] != pairs.second
+    shape, neighbour = checked[pairs.first[is_other]], pairs.second[is_other]
     offset = shapes.at[neighbour] - shapes.at[shape]
     surroundings = fingerprint(shapes.outline)
     np.add.at(surroundings, shape, fingerprint(shapes.outline[neighbour], *offset.T))
-    checked = np.arange(len(shapes)) if waived is None else np.flatnonzero(~waived)
     examples, case = distinct(surroundings[checked])
     around, copies = Groups(shape), Groups(case)
     places: dict[str, list[np.ndarray]] = {"width": [], "space": []}
@@ -99,6 +103,17 @@ def check_width_and_space(
         if spots:
             rule, message = Rule(Check.RULE, f"{name} {measure}"), f"under {limit_um:g} µm"
             found.everywhere(rule, message, np.unique(np.vstack(spots), axis=0))
+
+
+def _suspects(shapes: Shapes, limits_um: tuple[float, float]) -> np.ndarray:
+    """The shapes that may break a rule. On a layer of rectilinear ones, most are cleared at once.
+
+    Every trace has an outline of its own, so no check of one would serve for another.
+    """
+    if not all(outline.polygon.is_rectilinear() for outline in shapes.outlines):
+        return np.arange(len(shapes))
+    edges, owner = shapes.edges()
+    return np.unique(owner[facing_closely(edges, *map(to_nm, limits_um))])
 
 
 def _violations(
@@ -137,15 +152,17 @@ def _check_apart(rule: str, first: Shapes, second: Shapes, message: str, found: 
     found.everywhere(Rule(Check.RULE, rule), message, meeting(first, second).shared_centre(first))
 
 
-def check_overlaps(
-    metal: db.Region, contacts: db.Region, openings: db.Region, pdk: Pdk, found: Findings
-) -> None:
-    """Metal must cover enough of a heater, and all of a pad's opening."""
+def check_overlaps(contacts: db.Region, pdk: Pdk, found: Findings) -> None:
+    """Metal must cover enough of a heater."""
     overlap_um = pdk.rules.overlap_um
     thin = contacts.width_check(to_nm(overlap_um), ignore_angle=ANGLE_LIMIT_DEG).polygons(1)
     message = f"metal covers less than {overlap_um:g} µm of a heater"
     found.everywhere(Rule(Check.RULE, "metal–heater overlap"), message, centres(thin))
-    bare = centres(openings - metal)
+
+
+def check_openings(openings: Shapes, nets: Shapes, found: Findings) -> None:
+    """Metal must cover all of a pad's opening."""
+    bare = centres(uncovered(openings, nets))
     found.everywhere(Rule(Check.RULE, "pad opening"), "it is not covered by metal", bare)
 
 
