@@ -81,6 +81,10 @@ class ExportedChip:
             raise InputError(f"{folder} holds no wired chip. Run hwflow export-gds first.")
         built = build(load_design(folder / BUILT_DESIGN_FILE), pdk)
         heaters, (inputs, outputs) = read_drive_table(folder / DRIVE_TABLE).names, ports(folder)
+        if not heaters:
+            raise InputError(
+                f"The chip in {folder} has no heater, so there is nothing to bring up."
+            )
         drawn = [
             name
             for number, circuit in enumerate(built.circuits)

@@ -132,3 +132,11 @@ def test_pruning_trades_heaters_against_fidelity(run):
     assert 0.8 < found == pytest.approx(metrics["test_fidelity"], abs=1e-4)
     hwflow("export-gds", run)
     assert hwflow("verify", run)[0]["fidelity"] > 0.99
+    assert "pruning" in hwflow("report", run)[0]["figures"]
+
+
+def test_a_chip_with_no_heater_is_refused(tmp_path):
+    np.save(tmp_path / "one.npy", [[2.0]])
+    hwflow("import", tmp_path / "one.npy", "-o", tmp_path / "run")
+    hwflow("export-gds", tmp_path / "run")
+    assert "no heater" in hwflow("bench", tmp_path / "run", code=2)[1]
