@@ -191,7 +191,7 @@ def robustness(run: Path, settings: Settings) -> Metrics:
 @click.option("--driver", metavar="MODULE:NAME", help="Bring up a real chip through this bench.")
 @click.option("--after-drift", is_flag=True, help="With --driver, start from the stored twin.")
 def bench(run: Path, driver: str | None, after_drift: bool, settings: Settings) -> Metrics:
-    """Bring up simulated chips, or a real one."""
+    """Bring up simulated parts, or a real chip."""
     from hwflow.flow import run_step
     from hwflow.flow.driver import Driver
 
@@ -203,16 +203,16 @@ def bench(run: Path, driver: str | None, after_drift: bool, settings: Settings) 
 @_command("probe")
 @_RUN
 def probe(run: Path, settings: Settings) -> Metrics:
-    """Write the volts to measure a made chip at."""
+    """Write the volts or images to measure with."""
     return _step(run, "probe", settings, {})
 
 
 @_command("calibrate")
 @_RUN
-@click.argument("readings", type=_FILE)
+@click.argument("readings", type=click.Path(exists=True, path_type=Path))
 @click.option("--after-drift", is_flag=True, help="READINGS are for the short plan after drift.")
 def calibrate(run: Path, readings: Path, after_drift: bool, settings: Settings) -> Metrics:
-    """Turn measured powers or offsets into drives."""
+    """Fit a chip to its powers, or masks to frames."""
     table = {"drifted" if after_drift else "readings": readings}
     return _step(run, "calibrate", settings, {}, **table)
 
@@ -276,12 +276,36 @@ def report(run: Path, settings: Settings) -> Metrics:
 @_command("predict", display.show_predictions)
 @_RUN
 @click.argument("inputs", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-def predict(run: Path, inputs: tuple[Path, ...], settings: Settings) -> Metrics:
+@click.option("--frames", is_flag=True, help="INPUTS are frames of the calibrated camera.")
+def predict(run: Path, inputs: tuple[Path, ...], frames: bool, settings: Settings) -> Metrics:
     """Classify new samples with RUN's design."""
     from hwflow.flow import Run
     from hwflow.flow.predict import predict
 
+    if frames:
+        from hwflow.flow.bench_use import predict_frames
+
+        return predict_frames(Run(run), inputs)
     return predict(Run(run), inputs, settings)
+
+
+@_command("patterns")
+@_RUN
+@click.argument("inputs", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="FOLDER",
+    help="A new folder for the patterns.",
+)
+def patterns(run: Path, inputs: tuple[Path, ...], output: Path, settings: Settings) -> Metrics:
+    """Write images as the masks' display takes them."""
+    from hwflow.flow import Run
+    from hwflow.flow.bench_use import write_patterns
+
+    return write_patterns(Run(run), inputs, output, settings)
 
 
 @_command("sweep", show_sweep)

@@ -10,6 +10,7 @@ _CONTROLS = ("linear", "no_optics", "untrained_optics")
 _HEADLINES = (
     *("bench_accuracy", "worst_bench_accuracy", "bench_fidelity", "bench_power_mw", "readings"),
     *("test_accuracy", "test_balanced_accuracy", "readback_accuracy", "uncalibrated_accuracy"),
+    *("calibrated_accuracy", "photons_per_image", "energy_per_image_j"),
     *("bench_score", "bench_rms_error", "uncalibrated_score"),
     *(f"{whose}_{figure}" for whose in ("test", "readback") for figure in _TARGET_FIGURES),
     *(f"{control}_test_{kind}" for control in _CONTROLS for kind in ("accuracy", "score")),

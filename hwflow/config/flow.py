@@ -13,15 +13,16 @@ from hwflow.config.controls import Controls
 from hwflow.config.data import NAMED_DATASETS, Data
 from hwflow.config.files import Shelf, bundled, expand_home, locate, parse_yaml, read_yaml
 from hwflow.config.imported import ImportedModel
+from hwflow.config.instruments import Display
 from hwflow.config.mesh import Mesh
 from hwflow.config.optics import MaskExport, Optics, Quantize
+from hwflow.config.process import is_modulator
 from hwflow.config.schema import Section, validate
 from hwflow.config.system import System
 from hwflow.config.training import Calibrate, Compile, Prune, Robustness, Train
 from hwflow.errors import InputError
 
 log = logging.getLogger(__name__)
-SLM_PROCESS = "slm"
 _OF_STACKS = ("size", "layers", "spacing_um", "initial_lenslets", "input_tiles", "readout")
 """The settings of `Optics` that convolutional optics work out for themselves, or do without."""
 
@@ -114,10 +115,12 @@ class Flow(Section):
     """How the chip is written."""
     masks: MaskExport = MaskExport()
     """How the masks are written."""
+    display: Display = Display()
+    """What shows images to the masks, for `probe` and `patterns`."""
     robustness: Robustness | None = None
     """Monte Carlo trials."""
     bench: BenchSettings | None = None
-    """Bringing up simulated chips. Its readings and its limit hold for real chips too."""
+    """Bringing up simulated chips or benches. Its readings and limit hold for real ones too."""
     calibrate: Calibrate = Calibrate()
     """Retraining a made chip."""
     system: System = System()
@@ -132,7 +135,8 @@ class Flow(Section):
     @model_validator(mode="before")
     @classmethod
     def _modulators_take_frames_by_default(cls, values: Any) -> Any:
-        if _get(values, "process") == SLM_PROCESS and isinstance(values, dict):
+        process = _get(values, "process")
+        if isinstance(values, dict) and isinstance(process, str) and is_modulator(process):
             masks = values.get("masks", {})
             if isinstance(masks, dict):
                 return values | {"masks": {"formats": ["slm"]} | masks}
@@ -143,7 +147,6 @@ class Flow(Section):
         for step, fits in {
             "quantize": self.model.has_masks,
             "compile": self.model.has_mesh,
-            "bench": self.model.has_mesh,
         }.items():
             if getattr(self, step) and not fits:
                 raise ValueError(f"a {self.model.kind} model has nothing to {step}: set it to null")

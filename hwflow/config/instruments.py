@@ -38,3 +38,27 @@ class Source(Section):
     """The most photons that light the display for one image. Unset, as many as fill the camera."""
     bandwidth_nm: NonNegativeFloat = 0.0
     """Full width at half maximum of a Gaussian spectrum. 0 is a single-frequency laser."""
+
+
+class Display(Section):
+    """What shows the images: an amplitude or a phase modulator, by `model.optics.encoding`."""
+
+    kind: Literal["slm", "dmd"] = "slm"
+    """A `dmd` makes each amplitude from a square of mirrors, 4 × 4 or more."""
+    pitch_um: PositiveFloat | None = None
+    """Side of one of its pixels on the input plane, after any relay. Unset, an input pixel's, or
+    for a DMD a quarter of that."""
+    columns: DevicePixels | None = None
+    """Width of the frames that it takes. Unset, that of the input."""
+    rows: DevicePixels | None = None
+    """Height of those frames. Unset, that of the input."""
+    gamma: PositiveFloat = 1.0
+    """An amplitude modulator passes a power of (grey/255) to this exponent."""
+    two_pi_grey: int = Field(default=256, ge=2, le=256)
+    """Greys that span 2π on a phase modulator."""
+    delay_rises_with_grey: bool = False
+    """The sign of a phase modulator's response."""
+    mirror: bool = False
+    """Mirror the patterns left to right, for an odd number of reflections before the camera."""
+    format: Literal["png", "bmp"] = "png"
+    """The patterns' kind of file."""

@@ -122,6 +122,14 @@ class Process(Template):
         return self
 
 
+def is_modulator(name_or_path: str) -> bool:
+    """Whether a process's masks are shown on a device, and so never etched."""
+    try:
+        return name_or_path == "slm" or load_process(name_or_path).modulator is not None
+    except InputError:
+        return False  # The step that needs the process explains what is wrong with it.
+
+
 def load_process(name_or_path: str | Path) -> Process:
     """Read a bundled template by name, or a user's file."""
     path = locate(name_or_path, "pdk_templates")

@@ -3,9 +3,11 @@
 import io
 import struct
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, ImageSequence
 
 from hwflow.config.data import Data
 from hwflow.data.limits import MAX_IMAGE_PIXELS, check_limit
@@ -43,6 +45,31 @@ def grey_pixels(content: bytes, name: str, least_side: int | None = None) -> np.
         raise InputError(f"{name} has over {MAX_IMAGE_PIXELS:,} pixels. Shrink it.") from None
     except _DAMAGE:
         return None
+
+
+def count_pages(content: bytes, name: str) -> int:
+    """The images in one file, of which a TIFF may hold many."""
+    with _opened(content, name) as image:
+        return getattr(image, "n_frames", 1)
+
+
+def grey_pages(content: bytes, name: str) -> Iterator[np.ndarray]:
+    """Each of them in grey at its stored depth, as the sensor had it, and never turned upright."""
+    with _opened(content, name) as image:
+        check_limit(
+            image.width * image.height, MAX_IMAGE_PIXELS, f"{name} has {{}} pixels", "Crop it."
+        )
+        yield from map(_as_grey, ImageSequence.Iterator(image))
+
+
+@contextmanager
+def _opened(content: bytes, name: str) -> Iterator[Image.Image]:
+    try:
+        yield Image.open(io.BytesIO(content), formats=_FORMATS)
+    except InputError:
+        raise
+    except (*_DAMAGE, Image.DecompressionBombError):
+        raise InputError(f"{name} is damaged, or is no image. Save it as PNG or TIFF.") from None
 
 
 def decode_image(content: bytes, settings: Data, name: str) -> np.ndarray | None:

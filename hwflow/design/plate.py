@@ -114,16 +114,20 @@ def relief_depth_um(optics: Optics, process: Process) -> float | None:
     return optics.relief_depth_um or (max(waves_um) if len(waves_um) > 1 else None)
 
 
+def face_reflectance(process: Process, index: float) -> float:
+    """The share of the power that a face of this index reflects: its coating's, or Fresnel's."""
+    fresnel = ((index - process.ambient_index) / (index + process.ambient_index)) ** 2
+    return fresnel if process.reflectance is None else process.reflectance
+
+
 def _transmission(process: Process, wavelength_um: float) -> float:
     """Through two faces at normal incidence, and the substrate between them."""
     if process.thin:
         return process.modulator.efficiency if process.modulator else 1.0
-    substrate, ambient = process.substrate or process.material, process.ambient_index
+    substrate = process.substrate or process.material
     passed = math.exp(-4 * math.pi * substrate.extinction * process.substrate_um / wavelength_um)
     for material in (substrate, process.material):
-        index = material.index(wavelength_um)
-        fresnel = ((index - ambient) / (index + ambient)) ** 2
-        passed *= 1 - (fresnel if process.reflectance is None else process.reflectance)
+        passed *= 1 - face_reflectance(process, material.index(wavelength_um))
     return passed
 
 

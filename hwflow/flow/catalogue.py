@@ -6,7 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hwflow.config.flow import SLM_PROCESS, Flow
+from hwflow.config.flow import Flow
+from hwflow.config.process import is_modulator
 from hwflow.config.schema import did_you_mean
 from hwflow.errors import InputError
 from hwflow.flow import declarations, results
@@ -111,7 +112,7 @@ def asked_for(flow: Flow, until: str | None = None) -> list[str]:
         "prune": flow.prune,
         "quantize": flow.quantize,
         "compile": flow.compile,
-        "export-gds": flow.model.has_mesh or (flow.quantize and flow.process != SLM_PROCESS),
+        "export-gds": flow.model.has_mesh or (flow.quantize and not is_modulator(flow.process)),
         "export-masks": flow.model.has_masks,
         "verify": True,
         "robustness": flow.robustness,

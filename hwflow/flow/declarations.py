@@ -8,6 +8,7 @@ from hwflow.config.bench import BenchSettings
 from hwflow.config.controls import Controls
 from hwflow.config.data import Data
 from hwflow.config.flow import Export, Flow, Model
+from hwflow.config.instruments import Camera, Display, Source
 from hwflow.config.optics import MaskExport, Optics, Quantize
 from hwflow.config.pdk import Pdk
 from hwflow.config.process import Process
@@ -90,7 +91,15 @@ class ExportMasksContext(DesignContext):
     process = Setting[Process]("process")
 
 
-class VerifyContext(DataContext):
+class LitContext(DataContext):
+    """For the steps that light the masks with a real source, and read them with a real camera."""
+
+    camera = Setting[Camera | None]("model.optics.camera")
+    source = Setting[Source]("model.optics.source")
+    process = Setting[Process]("process")
+
+
+class VerifyContext(LitContext):
     readback_oversample = Setting[int]("masks.readback_oversample")
     budget = Setting[Budget | None]("prune.budget")
     core_only = Setting[bool]("export.core_only")
@@ -101,7 +110,7 @@ class VerifyContext(DataContext):
     calibrated = Later(results.Calibrated)
 
 
-class RobustnessContext(ChipTuningContext):
+class RobustnessContext(ChipTuningContext, LitContext):
     settings = Setting[Robustness | None]("robustness")
     pruned = Earlier(results.Pruned)
     compiled = Earlier(results.Compiled)
@@ -140,7 +149,8 @@ class MadeChipContext(DesignContext):
         return BenchSettings(max_power_mw=self.max_power_mw)
 
 
-class BenchContext(ChipTuningContext, MadeChipContext):
+class BenchContext(ChipTuningContext, MadeChipContext, LitContext):
+    exported_masks = Earlier(results.ExportedMasks)
     settings = Setting[BenchSettings | None]("bench")
     calibrate = Setting[Calibrate]("calibrate")
 
@@ -153,7 +163,9 @@ class BenchContext(ChipTuningContext, MadeChipContext):
         return self.settings or BenchSettings()
 
 
-class ProbeContext(MadeChipContext):
+class ProbeContext(DataContext, MadeChipContext):
+    frames = Setting[int | None]("bench.masks.frames")
+    display = Setting[Display]("display")
     rows = Setting[int | None]("bench.probing_readings")
 
     def _bench_settings(self) -> BenchSettings:

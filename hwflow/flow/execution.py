@@ -35,7 +35,7 @@ def bring_up_to_date(inputs: Inputs, step: str) -> Metrics:
 def execute(inputs: Inputs, step: str, **files: Path) -> Metrics:
     """Make the step's results. Those that fail a check are kept too, unless they are a design."""
     origin, started = origin_of(inputs, step), time.monotonic()
-    workspace = inputs.run.workspace(step, [origin.address, *map(file_digest, files.values())])
+    workspace = inputs.run.workspace(step, [origin.address, *map(_identity, files.values())])
     if shared := copy_shared(inputs, step, origin, workspace / "out"):
         lender, metrics = shared
         _publish(inputs, step, workspace, origin, metrics)
@@ -89,3 +89,8 @@ def _publish(inputs: Inputs, step: str, workspace: Path, origin: Origin, metrics
     run.supersede(step)
     adopt(inputs)
     run.publish(step, workspace, record)
+
+
+def _identity(path: Path) -> str:
+    """A folder of frames leaves no checkpoints, so its name will do."""
+    return str(path) if path.is_dir() else file_digest(path)

@@ -7,15 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from hwflow.data.targets import PLANE_WAVE, read_fields
-from hwflow.data.unlabelled import read_samples
+from hwflow.data.targets import PLANE_WAVE
 from hwflow.design import evaluation
 from hwflow.design.answers import answers
 from hwflow.design.network import Design
 from hwflow.errors import InputError, first_few
 from hwflow.flow.directory import Run
 from hwflow.flow.metrics import Metrics
-from hwflow.flow.results import Imported, Trained
+from hwflow.flow.samples import new_samples
 
 Named = tuple[str, np.ndarray]
 
@@ -29,27 +28,16 @@ def predict(
     """
     flow, step = run.flow(tuple(overrides)), run.design_step()
     design = run.design(step)
-    imported = run.result(Imported)
-    if (trained := imported.samples if imported else run.result(Trained)) is None:
-        raise InputError(
-            f"{run.path} holds an imported design, which classifies nothing. A model or masks do, "
-            "if they are imported with --set data.source=..."
-        )
+    samples = new_samples(run, flow, design, inputs)
     _check_output(design, output)
-    headings, settings = trained.columns, flow.data
-    if settings.black_level is None:
-        # A few bright images cannot show that black is −1.
-        settings = settings.model_copy(update={"black_level": trained.black_level})
-    read = read_fields if design.target.kind in ("fields", "modes") else read_samples
     skipped: list[str] = []
 
     def readable() -> Iterator[Named]:
-        for path in inputs:
-            for name, sample in read(path, settings, design.input_shape, headings):
-                if sample is None:
-                    skipped.append(name)
-                else:
-                    yield name, sample
+        for name, sample in samples:
+            if sample is None:
+                skipped.append(name)
+            else:
+                yield name, sample
 
     predictions = [
         {"input": name} | answer

@@ -12,16 +12,25 @@ def bench_headlines(sources: Sources) -> Iterator[tuple[str, str]]:
     where = "on the bench" if benched.driver else "on a simulated bench"
     if benched.bench_accuracy is not None:
         yield f"Accuracy {where}", f"{benched.bench_accuracy:.2%}"
-        if len(benched.chips) > 1:
-            yield f"Worst of {len(benched.chips)} chips", f"{benched.worst_bench_accuracy:.2%}"
+        if (count := len(benched.chips or benched.benches or ())) > 1:
+            yield (
+                f"Worst of {count} {'chips' if benched.chips else 'benches'}",
+                f"{benched.worst_bench_accuracy:.2%}",
+            )
     if benched.bench_fidelity is not None:
         yield f"Fidelity {where}", f"{benched.bench_fidelity:.4f}"
-    yield f"Heaters' power {where}", f"{benched.bench_power_mw / 1000:,.3g} W"
+    if benched.bench_power_mw is not None:
+        yield f"Heaters' power {where}", f"{benched.bench_power_mw / 1000:,.3g} W"
 
 
 def bench_chapter(sources: Sources) -> Chapter:
     context, notes = sources.context, []
-    if benched := context.benched.result:
+    if (benched := context.benched.result) and benched.benches:
+        notes.append(
+            "Each simulated bench was built from the written files, with hidden errors. It was "
+            f"brought up from {benched.readings:,} frames alone, then tested through its camera."
+        )
+    elif benched:
         whose = "The chip" if benched.driver else "Each simulated chip"
         notes.append(
             f"{whose} was brought up from its detectors' powers alone, in at most "

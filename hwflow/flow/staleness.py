@@ -57,6 +57,8 @@ def settings_of(inputs: Inputs, step: str) -> dict[str, Any]:
         files[f"{key}.data"] = Path(f"{files[key]}.data")
     if _IMPORTED_FILE in files and not files[_IMPORTED_FILE].exists():
         settings |= _as_imported(inputs)
+    for key in ("process.modulator.table", "process.modulator.flatness_map"):
+        files |= {key: Path(settings[key])} if settings.get(key) else {}
     if "pdk" in values and STEPS[step].depends_on("pdk"):
         devices = inputs.pdk.devices
         files |= {f"pdk.{kind}.file": device.path() for kind, device in devices if device.gds}

@@ -26,8 +26,9 @@ def read_out(
     peak: Tensor,
     photons_per_power: float = math.inf,
     generator: torch.Generator | None = None,
+    black_share: float = 0.0,
 ) -> Tensor:
-    """What the camera makes of `power`, in the same unit, with its black level taken off.
+    """What the camera makes of `power`, in the same unit.
 
     The exposure is as long as brings `peak` to a full well, or as the photons allow. With fewer,
     the gain rises so that the scale still ends at `peak`. The gradient passes the rounding.
@@ -38,6 +39,7 @@ def read_out(
         peak: The power at the top of the scale, from `full_scale`.
         photons_per_power: The most photons that one unit of `power` may stand for.
         generator: Draws the noise, on the device of `power`.
+        black_share: What darkness reads as, over the top of the scale.
 
     Example:
         >>> noisy = read_out(power, sensor_for(Camera(), 0.532), full_scale(power))
@@ -54,7 +56,7 @@ def read_out(
     else:
         variance = variance + signal / top_electrons + _BLACK
     draws = torch.randn(signal.shape, generator=generator, device=signal.device)
-    steps = (signal + variance.sqrt() * draws) * sensor.steps
+    steps = (black_share + signal + variance.sqrt() * draws) * sensor.steps
     rounded = steps + (steps.round() - steps).detach()
     # Black stands for the quarter step that it holds on average, so a square root has a slope.
     return rounded.clamp(0.25, sensor.steps) * (top / sensor.steps)

@@ -48,7 +48,7 @@ class DetectedNet(nn.Module):
         if self.training and self.optics.efficiency_weight:
             self.penalty = -self.optics.efficiency_weight * self._share(power, grey).log().mean()
         if self.training and (camera := self._camera_in_training(images.shape[1:])):
-            power = camera(power)
+            return self.readout.weigh(camera(self.readout.read_pixels(power)))
         return self.readout(power)
 
     def power(self, images: Tensor, fault: Tensor | None = None) -> Tensor:

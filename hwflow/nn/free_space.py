@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from hwflow.design.free_space import FreeSpace
+from hwflow.design.spectrum import LINES_IN_TRAINING, with_bandwidth
 from hwflow.nn.detected import DetectedNet
 from hwflow.nn.diffraction import phasor
 from hwflow.nn.mounting import draw_fault, with_tilt_and_ghosts
@@ -59,7 +60,8 @@ class FreeSpaceNet(DetectedNet):
         models = [(self.optics.oversample, free_space.trains_in_slices)]
         if free_space.relief_oversample:
             models.append((free_space.relief_oversample, True))
-        self._lit = free_space.by_wavelength
+        bandwidth_nm = self.optics.source.bandwidth_nm
+        self._lit = with_bandwidth(free_space, bandwidth_nm, lines=LINES_IN_TRAINING).by_wavelength
         self._exposures = [
             [exposure_through(stack, self.readout, *model) for stack in self._lit]
             for model in models

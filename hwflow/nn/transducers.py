@@ -127,7 +127,10 @@ class Readout(nn.Module):
 
     def relative(self, power: Tensor) -> Tensor:
         """The values that the weights multiply, from what `detect` gives."""
-        reading = self.read_pixels(power) + DARK
+        return self._relative(self.read_pixels(power))
+
+    def _relative(self, read: Tensor) -> Tensor:
+        reading = read + DARK
         if self.kind == "differential":
             positive, negative = reading[:, 0::2], reading[:, 1::2]
             return (positive - negative) / (positive + negative)
@@ -138,7 +141,11 @@ class Readout(nn.Module):
         return reading * reading.mean(1, keepdim=True).reciprocal()
 
     def forward(self, power: Tensor) -> Tensor:
-        relative = self.relative(power)
+        return self.weigh(self.read_pixels(power))
+
+    def weigh(self, read: Tensor) -> Tensor:
+        """The outputs, from what `read_pixels` gives."""
+        relative = self._relative(read)
         if self.kind == "hybrid":
             return functional.linear(relative - 1, self.weight * self.unit, self.bias)
         return self.weight * relative + (self.bias if self.has_camera else 0)

@@ -51,6 +51,18 @@ class ExportedMasks(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Light(Group):
+    """Photons are those that light the display for one image."""
+
+    sensor: str
+    noiseless_readback_accuracy: float
+    readback_photons: float
+    photons_per_image: float | None = None
+    """The fewest that lose under a point. None where the camera cannot do that at all."""
+    energy_per_image_j: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReadBack(ReadBackTargetFigures):
     readback_accuracy: float
     readback_balanced_accuracy: float | None = None
@@ -111,6 +123,7 @@ class Verified(Result):
     step = "verify"
 
     read_back: ReadBack | None = None
+    light: Light | None = None
     faults: FaultCounts
     chip: ChipReading | None = None
     masks: MaskReading | None = None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hwflow.flow.metrics import Figures, Group, Result
+from hwflow.flow.results.optical import FittedCamera, OpticalBench
 from hwflow.report.power_tables import DesignFigures, Totals
 
 
@@ -54,6 +55,7 @@ class Trials(Result):
     """By the source of error."""
     mask_trials: int | None = None
     mask_errors: list[MaskTrials] | None = None
+    light_errors: list[MaskTrials] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,9 +92,12 @@ class Benched(Result):
     worst_bench_fidelity: float | None = None
     unknown_port_phases: int | None = None
     """Those that powers cannot show, and that the fidelities therefore leave out."""
-    bench_power_mw: float
+    bench_power_mw: float | None = None
     readings: int
-    chips: list[BenchedChip]
+    chips: list[BenchedChip] | None = None
+    benches: list[OpticalBench] | None = None
+    """In place of `chips`, for a model of masks alone."""
+    not_included: list[str] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,9 +106,11 @@ class Probed(Result):
 
     plan: str
     readings: int
-    max_voltage_v: float
-    max_power_mw: float
-    power_columns: list[str]
+    display_pitch_um: float | None = None
+    """Of a plan of images. One of volts has the figures below."""
+    max_voltage_v: float | None = None
+    max_power_mw: float | None = None
+    power_columns: list[str] | None = None
     """The headings of the table that `calibrate` takes."""
 
 
@@ -119,7 +126,8 @@ class FittedTwin(Group):
 
 @dataclass(frozen=True, kw_only=True)
 class Calibrated(Result):
-    """A table of offsets gives the three accuracies, and one of powers gives `twin`."""
+    """A table of offsets gives the three accuracies, one of powers gives `twin`, and frames give
+    `camera` with two accuracies."""
 
     step = "calibrate"
 
@@ -128,7 +136,8 @@ class Calibrated(Result):
     uncalibrated_accuracy: float | None = None
     calibrated_accuracy: float | None = None
     twin: FittedTwin | None = None
-    static_power_mw: float
+    camera: FittedCamera | None = None
+    static_power_mw: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

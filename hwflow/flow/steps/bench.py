@@ -3,7 +3,7 @@
 import logging
 from statistics import fmean
 
-from hwflow.errors import InputError
+from hwflow.flow import optical_bench
 from hwflow.flow.declarations import BenchContext
 from hwflow.flow.results import Benched, BenchedChip
 from hwflow.lab.guard import guarded
@@ -13,11 +13,15 @@ from hwflow.lab.readings import Bench, take_readings
 from hwflow.lab.simulated import SimulatedBench
 
 log = logging.getLogger(__name__)
+_NOT_IN_A_CASCADE = (
+    "The masks' errors of place, depth and tilt: the chip is fed by the design's own masks",
+    "The camera's noise and pose",
+)
 
 
 def run(context: BenchContext) -> Benched:
     if not context.design.layers:
-        raise InputError("bench drives heaters, and this design has only masks.")
+        return optical_bench.bench(context)
     job, driver = context.training_job(context.calibrate, lambda: context.setup), context.driver
     if driver:
         limits = job.limits  # A run with no wired chip is refused before any instrument is opened.
@@ -43,6 +47,7 @@ def run(context: BenchContext) -> Benched:
         bench_power_mw=fmean(chip.mesh_power_mw + chip.encoder_power_mw for chip in chips),
         readings=max(chip.readings for chip in chips),
         chips=chips,
+        not_included=list(_NOT_IN_A_CASCADE) if context.design.free_space else None,
     )
 
 

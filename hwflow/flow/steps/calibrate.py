@@ -13,6 +13,7 @@ from hwflow.data.table import read_table
 from hwflow.design.network import Design
 from hwflow.design.storage import load_design
 from hwflow.errors import InputError
+from hwflow.flow import optical_bench
 from hwflow.flow.declarations import CalibrateContext
 from hwflow.flow.fabrication import fabrication_of, with_pdk_losses
 from hwflow.flow.made_wiring import keep_made_wiring
@@ -46,7 +47,11 @@ def run(
     `drifted` is a table of the powers for the short plan, from a chip that was calibrated before.
     """
     if not context.design.layers:
-        raise InputError("calibrate retrains heaters, and this design has only masks.")
+        if readings is None:
+            raise InputError("This design has only masks, so calibrate takes its camera's frames.")
+        return optical_bench.calibrate(context, readings)
+    if (given := readings or drifted) and given.is_dir():
+        raise InputError(f"{given} is a folder. For a design with a chip, calibrate takes a table.")
     if drifted:
         return _from_powers(context, drifted, after_drift=True)
     if not (table := readings or offsets):

@@ -2,7 +2,6 @@
 
 import logging
 
-from hwflow.errors import InputError
 from hwflow.flow.declarations import ProbeContext
 from hwflow.flow.results import Probed
 from hwflow.lab.tables import DRIFT_PLAN_FILE, PLAN_FILE, ROW, write_plan
@@ -10,7 +9,9 @@ from hwflow.lab.tables import DRIFT_PLAN_FILE, PLAN_FILE, ROW, write_plan
 
 def run(context: ProbeContext) -> Probed:
     if not context.design.layers:
-        raise InputError("probe drives heaters, and this design has only masks.")
+        from hwflow.flow import optical_bench  # Brings torch, which a chip's plan has no use for.
+
+        return optical_bench.probe(context)
     job = context.job()
     chip, plan = job.chip, job.plan()
     write_plan(context.folder / PLAN_FILE, chip, plan)

@@ -8,6 +8,7 @@ from hwflow.design.electronics import Electronics, read_electronics
 from hwflow.errors import DesignCheckError, InputError
 from hwflow.flow.declarations import VerifyContext
 from hwflow.flow.layout_names import find_layout, named_by_verdict
+from hwflow.flow.mask_exports import written_masks
 from hwflow.flow.metrics import FailedCheck, Result
 from hwflow.flow.outcome import Outcome
 from hwflow.flow.results import ChipReading, FaultCounts, LayerReading, MaskReading, Verified
@@ -144,19 +145,11 @@ def _explain(faults: list[Fault], gds: Path, markers: Path) -> str:
 
 
 def _masks(context: VerifyContext, electronics: Electronics) -> "MaskReadBack | None":
-    design, bitmaps, gds = context.design, context.exported_masks, context.exported_gds
-    if design.free_space is None or electronics.free_space is None:
+    if electronics.free_space is None:
         return None
-    paths = [bitmaps.folder / name for name in bitmaps.result.files] if bitmaps.result else []
-    if gds.result and gds.result.mask_set:
-        paths.insert(0, gds.folder / "masks.gds")
-    if not paths:
+    if (masks := written_masks(context, electronics.free_space)) is None:
         log.warning("Only the chip is checked. For an accuracy, run hwflow export-masks first.")
-        return None
-    from hwflow.verify.masks import read_back_masks
-
-    classes = design.classes if bitmaps.result and bitmaps.result.bench_files else None
-    return read_back_masks(paths, electronics.free_space, design.free_space, None, classes)
+    return masks
 
 
 def _chip_reading(chip: ChipReadBack) -> ChipReading | None:
