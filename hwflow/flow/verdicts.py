@@ -10,7 +10,9 @@ from hwflow.data import Split
 from hwflow.design.electronics import Electronics
 from hwflow.devices import NOMINAL, Conditions
 from hwflow.flow.declarations import VerifyContext
+from hwflow.flow.light import in_source, through_camera
 from hwflow.flow.results import Accuracies, ReadBack
+from hwflow.flow.results.files import Light
 from hwflow.flow.tables import write_table
 from hwflow.training.objective import Objective
 from hwflow.training.objective.base import TOLERATED_DROP
@@ -29,13 +31,21 @@ SAMPLES_A_CONDITION = 1000
 
 def classify(
     context: VerifyContext, electronics: Electronics, chip: ChipReadBack, masks: MaskReadBack | None
-) -> tuple[ReadBack, list[str]]:
-    """The accuracies of the files, and a sentence for each way in which they fail."""
+) -> tuple[ReadBack, Light | None, list[str]]:
+    """The files' accuracies, the light that masks need, and a sentence for each way they fail."""
     test, device = context.dataset.test, choose_device(context.device)
     setup = TrainingSetup(context.dataset, device=device)
     objective = setup.objective
-    relief = masks.model(context.readback_oversample, len(test)) if masks else None
-    fields = classifier.front_end(test, electronics, relief, device)
+    masks = masks and in_source(masks, context)
+
+    def score(values: np.ndarray, split: Split) -> float:
+        return objective.score(_outputs(values, chip, electronics, NOMINAL), split)
+
+    if lit := masks and through_camera(masks, context, device, score):
+        fields = lit.noisy
+    else:
+        relief = masks.model(context.readback_oversample, len(test)) if masks else None
+        fields = classifier.front_end(test, electronics, relief, device)
     outputs, lossless_accuracy = _outputs(fields, chip, electronics, NOMINAL), None
     for name, values in objective.exhibits(outputs, test).items():
         np.save(context.folder / f"{name}.npy", values)
@@ -53,9 +63,11 @@ def classify(
         bandwidth_nm, range_k = _tolerances(context, objective, fields, chip, electronics)
         read_back = replace(read_back, bandwidth_nm=bandwidth_nm, temperature_range_k=range_k)
 
-    failures, drop = [], read_back.design_accuracy - read_back.readback_accuracy
+    # The design's figure has no noise in it, and noise is no fault of the files.
+    noiseless = _outputs(lit.noiseless, chip, electronics, NOMINAL) if lit else outputs
+    failures, drop = [], read_back.design_accuracy - objective.score(noiseless, test)
     designed = setup.outputs(setup.network(context.design), test)
-    if too_low := objective.shortfall(designed, outputs, test):
+    if too_low := objective.shortfall(designed, noiseless, test):
         failures.append(too_low + _advice(chip))
     elif drop > TOLERATED_DROP:
         log.warning(
@@ -65,7 +77,7 @@ def classify(
         )
     if guessing := objective.guesswork(outputs, test):
         failures.append(guessing)
-    return read_back, failures
+    return read_back, lit.light if lit else None, failures
 
 
 def _outputs(
@@ -120,7 +132,7 @@ def beyond_budget(context: VerifyContext, chip: ChipReadBack) -> list[str]:
         figures |= layout_usage(exported.chip)
     figures["accuracy"] = _designs_accuracies(context).validation_merit
     told = breaches(budget, figures, "The design")
-    if calibrated := context.calibrated.result:
+    if (calibrated := context.calibrated.result) and calibrated.static_power_mw is not None:
         drawn = {"power_mw": calibrated.static_power_mw}
         told += breaches(budget, drawn, "The calibrated drive table")
     return told

@@ -1,6 +1,8 @@
 """Monte Carlo trials: CHAMP's phase errors, the PDK's errors, whole chips, and the masks'."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -20,6 +22,7 @@ from hwflow.training.chips.disturbance import made_chip
 from hwflow.training.chips.fabrication import SOURCES, Fabrication
 from hwflow.training.chips.monte_carlo import spread_evenly, summary, trials
 from hwflow.training.chips.phase_trials import phase_trials
+from hwflow.training.plates.light import sweep_light
 from hwflow.training.plates.misalignment import sweep_mask_errors
 from hwflow.training.setup import TrainingSetup
 
@@ -53,13 +56,27 @@ def run(context: RobustnessContext) -> Trials:
             pdk_errors=_pdk_errors(setup, built.design, fabrication, split, settings, floor),
         )
     if design.free_space:
-        rows = [
-            MaskTrials.from_metrics({"error": kind, "bound": bound} | summary(accuracies, floor))
-            for kind, bound, accuracies in sweep_mask_errors(design, setup, split, settings.masks)
-        ]
-        write_table(context.folder / "masks.csv", [row.metrics() for row in rows])
-        result = replace(result, mask_trials=settings.masks.trials, mask_errors=rows)
+        masks = sweep_mask_errors(design, setup, split, settings.masks)
+        instruments = context.camera, context.source
+        light = sweep_light(design, setup, split, settings.masks, instruments, context.process)
+        result = replace(
+            result,
+            mask_trials=settings.masks.trials,
+            mask_errors=_tabled(masks, floor, context.folder / "masks.csv"),
+            light_errors=_tabled(light, floor, context.folder / "light.csv") or None,
+        )
     return result
+
+
+def _tabled(
+    sweep: Iterable[tuple[str, float, np.ndarray]], floor: float, path: Path
+) -> list[MaskTrials]:
+    rows = [
+        MaskTrials.from_metrics({"error": kind, "bound": bound} | summary(accuracies, floor))
+        for kind, bound, accuracies in sweep
+    ]
+    write_table(path, [row.metrics() for row in rows])
+    return rows
 
 
 def _mean(accuracies: list[float]) -> float | None:

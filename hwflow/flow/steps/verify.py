@@ -43,17 +43,18 @@ def run(context: VerifyContext) -> Verified:
         masks = _masks(context, electronics) if electronics else None
     except DesignCheckError as error:
         failures.append(str(error))
-    read_back = None
+    read_back = light = None
     if context.has_data:
         from hwflow.flow import verdicts  # Brings torch, which a matrix has no use for.
 
         is_whole = len(chip.layers) == len(design.layers) and bool(masks) == bool(design.free_space)
         if electronics and is_whole:
-            read_back, poor = verdicts.classify(context, electronics, chip, masks)
+            read_back, light, poor = verdicts.classify(context, electronics, chip, masks)
             failures += poor
         failures += verdicts.beyond_budget(context, chip)
     result = Verified(
         read_back=read_back,
+        light=light,
         faults=FaultCounts(**count_faults(chip.faults + found.faults)),
         chip=_chip_reading(chip),
         masks=MaskReading(**masks.metrics) if masks else None,
