@@ -12,6 +12,7 @@ import numpy as np
 from gdstk import Cell
 from numpy.typing import ArrayLike
 
+from hwflow.chip.plain_names import writable
 from hwflow.config.pdk import Layer
 from hwflow.errors import DesignCheckError
 
@@ -150,10 +151,11 @@ def write_layout(top: Cell, path: Path) -> None:
         )
     library = gdstk.Library("hwflow", unit=1e-6, precision=1e-9)
     library.add(*cells)
-    if path.suffix == ".oas":
-        library.write_oas(path)
-    else:
-        library.write_gds(path, max_points=MAX_VERTICES, timestamp=TIMESTAMP)
+    with writable(path) as name:
+        if path.suffix == ".oas":
+            library.write_oas(name)
+        else:
+            library.write_gds(name, max_points=MAX_VERTICES, timestamp=TIMESTAMP)
 
 
 def _name_apart(top: Cell) -> list[Cell]:

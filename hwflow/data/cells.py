@@ -6,7 +6,7 @@ import re
 import zipfile
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +29,10 @@ Line = tuple[int, list[str]]
 class Rows(Sequence[list[str]]):
     """Rows of cells in one buffer, since Python's lists of strings take many times the room."""
 
-    def __init__(self) -> None:
+    def __init__(self, rows: Iterable[list[str]] = ()) -> None:
         self._text, self._bounds = bytearray(), array("q", [0])
+        for cells in rows:
+            self.append(cells)
 
     def append(self, cells: list[str]) -> None:
         self._text += CELL_BREAK.join(cells).encode()
@@ -45,6 +47,10 @@ class Rows(Sequence[list[str]]):
 
     def __iter__(self) -> Iterator[list[str]]:
         return map(self._row, range(len(self)))
+
+    def joined(self, start: int, stop: int) -> list[str]:
+        """Some rows, each as one text with CELL_BREAK between its cells."""
+        return [self._text[a:b].decode() for a, b in pairwise(self._bounds[start : stop + 1])]
 
     def _row(self, row: int) -> list[str]:
         return self._text[self._bounds[row] : self._bounds[row + 1]].decode().split(CELL_BREAK)

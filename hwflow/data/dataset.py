@@ -13,13 +13,20 @@ PART_NAMES = {
     **dict.fromkeys(("test", "testing", "t10k"), "test"),
 }
 """The split that each word in the name of a file, an array or a folder stands for."""
+PACKED_TYPES = (np.uint8, np.int16)
+"""Those in which a table of small whole numbers is kept, at an eighth or a quarter of the room."""
+
+
+def unpacked(samples: np.ndarray) -> np.ndarray:
+    """A split's samples, with a packed table as the doubles that it stands for."""
+    return samples.astype(float) if samples.dtype in PACKED_TYPES else samples
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
     samples: np.ndarray
-    """float32 grey images (n, rows, columns) from 0 to 1, a float64 table (n, features), or
-    complex64 fields in either shape."""
+    """float32 grey images (n, rows, columns) from 0 to 1, a table (n, features), or complex64
+    fields in either shape. A table is float64, unless it fits one of PACKED_TYPES."""
     labels: np.ndarray
     """The targets: int64 indices into the dataset's classes, float64 numbers (n, numbers), fields
     (n, ports), or images or fields (n, wavelengths, rows, columns)."""

@@ -1,15 +1,17 @@
 """Datasets by name: fetched once, checked against their published hashes, and cached."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
-import pooch
 
 from hwflow.config.cache import cache_folder
 from hwflow.data.archives import read_members
 from hwflow.data.dataset import Source
 from hwflow.errors import HwflowError, InputError
 
+RETRIES = 3
+"""After a broken connection or a wrong hash, with a longer wait before each."""
 CIFAR_ARCHIVE = "cifar-10-binary.tar.gz"
 DOWNLOADS = {
     "mnist": (
@@ -47,11 +49,14 @@ DOWNLOADS = {
 
 def fetch(name: str) -> Path:
     """The cached copy of a named dataset: its one archive, or the folder of its files."""
+    import pooch  # slow to import
+
     address, hashes = DOWNLOADS[name]
     folder = cache_folder() / name
-    for file, known_hash in hashes.items():
+    store = pooch.create(folder, address, registry=hashes, retry_if_failed=RETRIES)
+    for file in hashes:
         try:
-            pooch.retrieve(address + file, known_hash, file, folder)
+            store.fetch(file, progressbar=sys.stderr.isatty())
         except (OSError, ValueError) as error:
             raise HwflowError(
                 f"Could not download {address}{file}: {error}\n"

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hwflow.config.data import Data
-from hwflow.data.dataset import Source
+from hwflow.data.dataset import PACKED_TYPES, Source
 from hwflow.data.labels import (
     LABEL_HEADINGS,
     chosen_column,
@@ -113,7 +113,7 @@ def _features(table: Table, columns: list[int]) -> np.ndarray:
 
 def _narrowed(values: np.ndarray) -> np.ndarray:
     """Small whole numbers in the fewest bytes that give back the same doubles, bit for bit."""
-    for dtype in (np.uint8, np.int16):
+    for dtype in PACKED_TYPES:
         with np.errstate(invalid="ignore"):
             narrow = values.astype(dtype)
         if narrow.astype(float).tobytes() == values.tobytes():

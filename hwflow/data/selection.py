@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hwflow.data.dataset import Split
+from hwflow.data.dataset import PACKED_TYPES, Split
 from hwflow.errors import InputError
 
 _VALUES_AT_ONCE = 2**17
@@ -58,7 +58,9 @@ class Selection:
         return ranks
 
     def split(self) -> Split:
-        samples: np.ndarray = np.empty((len(self), *self.pool.shape[1:]), _precision(self.pool))
+        is_packed = self.pool.ndim == 2 and self.pool.dtype in PACKED_TYPES
+        dtype = self.pool.dtype if is_packed else _precision(self.pool)
+        samples: np.ndarray = np.empty((len(self), *self.pool.shape[1:]), dtype)
         for block in row_blocks(samples):
             samples[block] = self.pool[self.rows[block]]
         return Split(samples, self.labels if self.targets is None else self.targets[self.rows])

@@ -32,7 +32,7 @@ class Table:
     delimiter: str
     header: tuple[str, ...]
     """Empty if the table has no headings."""
-    rows: Sequence[list[str]]
+    rows: Rows
     lines: Sequence[int]
     """The line of the file that each row starts on."""
     margin: int = 0
@@ -75,14 +75,14 @@ class Table:
         """As `numbers`, a few rows at a time."""
         step = _CELLS_AT_ONCE // self.width + 1 if self.rows else 1
         for start in range(0, len(self.rows), step):
-            rows = self.rows[start : start + step]
-            if (values := self._plain_numbers(rows, columns)) is not None:
+            lines = self.rows.joined(start, start + step)
+            if (values := self._plain_numbers(lines, columns)) is not None:
                 yield values.astype(dtype, copy=False)
                 continue
             yield np.array(
                 [
                     [self._number(cells[column], row, column, dtype) for column in columns]
-                    for row, cells in enumerate(rows, start)
+                    for row, cells in enumerate(self.rows[start : start + step], start)
                 ]
             )
 
@@ -99,16 +99,15 @@ class Table:
         """A cell's address, for messages."""
         return f"{self.path}, line {self.lines[row]}, {self.name(column)}"
 
-    def _plain_numbers(self, rows: Sequence[list[str]], columns: list[int]) -> np.ndarray | None:
+    def _plain_numbers(self, lines: list[str], columns: list[int]) -> np.ndarray | None:
         """NumPy's quick reading, or None where the cells must be looked at one by one."""
-        lines = [CELL_BREAK.join(row) for row in rows]
         if any("," in line for line in lines) and self._has_decimal_commas:
             lines = [line.replace(",", ".") for line in lines]
         with suppress(ValueError):
             values = np.loadtxt(
                 lines, delimiter=CELL_BREAK, comments=None, usecols=columns, ndmin=2
             )
-            if values.shape == (len(rows), len(columns)) and np.isfinite(values).all():
+            if values.shape == (len(lines), len(columns)) and np.isfinite(values).all():
                 return values
         return None
 
@@ -175,9 +174,7 @@ def read_table(path: Path, headings: Sequence[str] = (), keep_row_names: bool = 
             )
         margin = min(margin, unheaded) if keep_row_names else unheaded
     if margin:
-        whole, rows = rows, Rows()
-        for cells in whole:
-            rows.append(cells[margin:])
+        rows = Rows(cells[margin:] for cells in rows)
     return Table(path, delimiter, tuple(map(tidy, start.header[margin:])), rows, lines, margin)
 
 

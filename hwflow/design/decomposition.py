@@ -5,11 +5,11 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from hwflow.design.circuit import TWO_PI, Circuit, Heater
 from hwflow.design.clements import clements_mesh, svd_layer
+from hwflow.design.compiling import compiled
 from hwflow.design.network import MeshLayer
 from hwflow.errors import InputError
 
@@ -48,9 +48,9 @@ def realize(matrix: ArrayLike) -> MeshLayer:
     (outputs, inputs), (u, singular, v_dagger) = target.shape, np.linalg.svd(target)
     gain = float(singular[0]) or 1.0
     if outputs == inputs and singular[-1] / gain > 1 - _ZERO_RAD:
-        return MeshLayer(decompose(target / gain), gain)
+        return MeshLayer(decompose(target / gain), gain, topology="clements")
     if outputs == inputs and singular[-1] / gain > 1 - UNITARY_TOLERANCE:
-        return MeshLayer(decompose(u @ v_dagger), float(singular.mean()))
+        return MeshLayer(decompose(u @ v_dagger), float(singular.mean()), topology="clements")
 
     shares = np.where(singular / gain > 1 - _ZERO, 1, singular / gain)
     sigma_rad, first = 2 * np.arccos(shares), _mesh_phases(v_dagger)
@@ -90,7 +90,7 @@ def _mesh_phases(unitary: np.ndarray) -> np.ndarray:
     return _read_phases(*_null_out(work))
 
 
-@njit(cache=True)
+@compiled()
 def _null_out(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Reduce a unitary to a diagonal, and return the rotation at each (stage, wire) and that.
 
@@ -113,7 +113,7 @@ def _null_out(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rotations, np.array([matrix[port, port] for port in range(ports)])
 
 
-@njit(cache=True)
+@compiled()
 def _unit_pair(a: complex, b: complex) -> tuple[complex, complex]:
     """(a, b) at unit length. With nothing to null, the MZI is left unheated, so it crosses."""
     if abs(a) < _ZERO:
@@ -124,14 +124,14 @@ def _unit_pair(a: complex, b: complex) -> tuple[complex, complex]:
     return a / length, b / length
 
 
-@njit(cache=True, fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def _rotate(upper: np.ndarray, lower: np.ndarray, a: complex, b: complex) -> None:
     for index in range(len(upper)):
         x, y = upper[index], lower[index]
         upper[index], lower[index] = a.conjugate() * x + b.conjugate() * y, a * y - b * x
 
 
-@njit(cache=True)
+@compiled()
 def _read_phases(rotations: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
     """Write each rotation as φ, an MZI, and two phases that are carried on to the outputs."""
     ports = len(diagonal)
@@ -156,7 +156,7 @@ def _read_phases(rotations: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
     return phase_rad
 
 
-@njit(cache=True)
+@compiled()
 def _factor(
     a: complex, b: complex, upper: complex, lower: complex
 ) -> tuple[float, float, complex, complex]:
@@ -173,7 +173,7 @@ def _factor(
     return phi, 2 * math.atan2(bar, cross), shared * b_turn.conjugate(), shared * a_turn.conjugate()
 
 
-@njit(cache=True)
+@compiled()
 def _drive_rad(phasor: complex) -> float:
     """An angle in [0, 2π). Rounding just below zero must not cost a whole 2π of heating."""
     angle = cmath.phase(phasor)

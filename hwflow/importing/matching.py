@@ -97,7 +97,7 @@ def _fed(perceptron: Perceptron, settings: ImportedModel, dataset: Dataset) -> P
     std: Any = settings.input_std
     if std == "data":
         # As scikit-learn's StandardScaler does, this leaves a constant input as it is.
-        std = np.where(np.ptp(rows, axis=0) > 0, scale * rows.std(0, float), 1)
+        std = np.where(rows.max(0) > rows.min(0), scale * rows.std(0, float), 1)
     for key, values in {"input_mean": mean, "input_std": std}.items():
         if np.size(values) not in (1, rows.shape[1]):
             raise InputError(

@@ -18,6 +18,8 @@ def encode(samples: Tensor, features: Features) -> Tensor:
     It computes in the samples' own precision, so a table of doubles is standardised before it is
     rounded: a column such as 1550.00001, 1550.00002 keeps its digits.
     """
+    if not (samples.is_floating_point() or samples.is_complex()):
+        samples = samples.double()
     offset, scale = samples.new_tensor(features.offset), samples.new_tensor(features.scale)
     fields = ((_unscaled(samples, features.fft_side) - offset) * scale).to(torch.complex64)
     if features.reference is None:
@@ -31,7 +33,7 @@ def fit_features(samples: np.ndarray, fft_side: int | None, with_reference: bool
         spread = samples.std(0, dtype=float)
         fft_side, offset = None, samples.mean(0, dtype=float)
         # The mean of equal numbers is rounded, so a constant column's spread need not be zero.
-        scale = 1 / np.where(np.ptp(samples, axis=0) > 0, spread, 1)
+        scale = 1 / np.where(samples.max(0) > samples.min(0), spread, 1)
     else:
         scale = _image_scale(samples, fft_side)
         offset = np.zeros(len(scale))

@@ -1,6 +1,8 @@
 """Hand work from torch to numba: tensors as arrays, and as many threads as torch is set to."""
 
 import hashlib
+import sys
+import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -11,6 +13,14 @@ import numba
 import numpy as np
 import torch
 
+from hwflow.design.compiling import compiled
+
+# On macOS, torch brings an OpenMP of its own, and a process that loads a second one aborts.
+if sys.platform == "darwin" and numba.config.THREADING_LAYER == "default":
+    numba.config.THREADING_LAYER = "workqueue"
+_ONE_LAUNCH = threading.Lock()
+"""Without OpenMP, numba aborts if two of a program's threads launch kernels at once."""
+
 
 def as_array(tensor: torch.Tensor) -> np.ndarray:
     return np.ascontiguousarray(tensor.numpy(force=True))
@@ -20,7 +30,7 @@ def share_threads() -> int:
     """Give numba torch's thread count, and return it."""
     wanted = torch.get_num_threads()
     numba.set_num_threads(min(wanted, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-    # The two share OpenMP, and numba's first launch overwrites its count.
+    # Where the two share OpenMP, numba's first launch overwrites its count.
     if torch.get_num_threads() != wanted:
         torch.set_num_threads(wanted)
     return numba.get_num_threads()
@@ -31,12 +41,19 @@ def threaded(kernel: Callable[..., Any]) -> Callable[..., Any]:
 
     One worker gets a build of its own, which wakes no threads and is quicker to compile.
     """
-    alone = numba.njit(cache=True, error_model="numpy")(_renamed(kernel, "alone"))
+    alone = compiled(error_model="numpy")(_renamed(kernel, "alone"))
     # Left to itself, numba would also start the threads for each `np.zeros`.
     only_prange: Any = {"numpy": False}
     on_threads = _renamed(kernel, "on_threads")
-    shared = numba.njit(cache=True, error_model="numpy", parallel=only_prange)(on_threads)
-    return lambda workers, *arguments: (alone if workers == 1 else shared)(workers, *arguments)
+    shared = compiled(error_model="numpy", parallel=only_prange)(on_threads)
+
+    def launch(workers: int, *arguments: Any) -> Any:
+        if workers == 1:
+            return alone(workers, *arguments)
+        with _ONE_LAUNCH:
+            return shared(workers, *arguments)
+
+    return launch
 
 
 def _renamed(kernel: Callable[..., Any], build: str) -> Callable[..., Any]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import gdstk
 
+from hwflow.chip.plain_names import readable, writable
 from hwflow.config.pdk import Pdk
 
 _MOST_SHAPES = 300_000
@@ -21,7 +22,8 @@ _COLOURS = {
 
 def write_chip_svg(gds: Path, pdk: Pdk, path: Path) -> bool:
     """Whether the layout was small enough to draw."""
-    library = gdstk.read_gds(gds)
+    with readable(gds) as name:
+        library = gdstk.read_gds(name)
     (top,) = library.top_level()
     assert isinstance(top, gdstk.Cell)
     colours = {layer: _COLOURS[role] for role, layer in pdk.layers if layer and role in _COLOURS}
@@ -38,7 +40,10 @@ def write_chip_svg(gds: Path, pdk: Pdk, path: Path) -> bool:
         for layer, colour in colours.items()
     }
     styles[pdk.layers.floorplan] = {"fill": "none", "stroke": "black"} | hairline
-    top.write_svg(path, scaling=1, precision=3, shape_style=styles, background="white", pad="1%")
+    with writable(path) as name:
+        top.write_svg(
+            name, scaling=1, precision=3, shape_style=styles, background="white", pad="1%"
+        )
     return True
 
 

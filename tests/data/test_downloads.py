@@ -1,8 +1,10 @@
 import hashlib
 import shutil
+import sys
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -28,6 +30,10 @@ def served(tmp_path, monkeypatch):
         def log_request(self, *_):
             requests.append(self.path)
 
+        def copyfile(self, source, target):
+            is_cut_short = (tmp_path / "flaky").exists() and len(requests) < 3
+            target.write(source.read(20 if is_cut_short else -1))
+
     with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         hashes = {archive.name: hashlib.sha256(archive.read_bytes()).hexdigest()}
@@ -35,6 +41,7 @@ def served(tmp_path, monkeypatch):
         monkeypatch.setattr(downloads, "DOWNLOADS", {"cifar10": (address, hashes)})
         monkeypatch.setenv("HWFLOW_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda _: None))
         yield archive, requests
         server.shutdown()
 
@@ -49,6 +56,14 @@ def test_a_named_dataset_is_fetched_once_and_again_if_its_copy_is_damaged(served
     (tmp_path / "cache" / "cifar10" / archive.name).write_bytes(b"cut short")
     assert load_dataset(Data(source="cifar10"), 0).fingerprint == data.fingerprint
     assert len(requests) == 2
+
+
+def test_a_broken_download_is_tried_again_under_a_bar(served, tmp_path, capsys, monkeypatch):
+    (tmp_path / "flaky").touch()
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert downloads.fetch("cifar10").read_bytes() == served[0].read_bytes()
+    assert len(served[1]) == 3
+    assert "100%" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -66,4 +81,5 @@ def test_a_wrong_or_missing_download_is_explained_and_not_kept(served, tmp_path,
 
 
 def test_every_name_but_the_bundled_ones_has_a_download():
-    assert {"digits", "sklearn-wine", *downloads.DOWNLOADS} == set(NAMED_DATASETS)
+    bundled = {"digits", "sklearn-wine", "sklearn-diabetes", "hermite-gauss"}
+    assert {*bundled, *downloads.DOWNLOADS} == set(NAMED_DATASETS)

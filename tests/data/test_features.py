@@ -3,11 +3,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import torch
 
 from hwflow.config.data import Data
 from hwflow.data import load_dataset
 from hwflow.data.unlabelled import read_samples
 from hwflow.errors import InputError
+from hwflow.nn.features import encode, fit_features
 
 RNG = np.random.default_rng(0)
 VALUES, LABELS = RNG.uniform(size=(40, 3)).round(4), np.arange(40) // 10
@@ -125,16 +127,16 @@ def test_a_table_keeps_digits_that_single_precision_loses(load, tmp_path):
     assert [sample.item() for _, sample in found] == hertz.tolist()
 
 
-def test_a_table_takes_little_more_memory_than_its_samples(tmp_path):
+def test_a_table_of_digits_takes_a_few_times_its_size_in_memory(tmp_path):
     path = tmp_path / "pixels.csv"
-    np.savetxt(path, values := RNG.integers(0, 10, (2000, 500)), "%d", ",")
+    np.savetxt(path, RNG.integers(0, 10, (2000, 500)), "%d", ",")
     settings = Data(source=str(path), label_column=1)
     load_dataset(settings)  # Imports what it needs.
     tracemalloc.start()
     load_dataset(settings)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 1.4 * 8 * values.size
+    assert peak < 3.5 * path.stat().st_size
 
 
 def test_labels_with_underscores_are_names(load):
@@ -155,3 +157,12 @@ def test_headings_beside_as_many_unheaded_columns_are_no_title(load):
 def test_two_columns_headed_as_labels_are_both_named(load, caplog):
     load("class,a,target", LABELS, VALUES[:, 0], LABELS % 2)
     assert "could be in column 'class' or in column 'target'" in caplog.text
+
+
+def test_a_packed_table_is_standardised_as_its_doubles_are(load):
+    whole = np.column_stack([RNG.permutation(40) * 1500 - 30_000, RNG.integers(0, 200, 40)])
+    packed = load("a,b,label", *whole.T, LABELS).train.samples
+    assert packed.dtype == np.int16
+    fields = encode(torch.from_numpy(packed), fit_features(packed, None, with_reference=False))
+    doubles = packed.astype(float)
+    assert fields.numpy() == pytest.approx((doubles - doubles.mean(0)) / doubles.std(0), abs=1e-6)

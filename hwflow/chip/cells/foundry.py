@@ -7,6 +7,7 @@ import gdstk
 import klayout.db as db
 import numpy as np
 
+from hwflow.chip.plain_names import readable
 from hwflow.config.pdk import Device
 from hwflow.config.schema import did_you_mean
 from hwflow.errors import InputError
@@ -23,7 +24,8 @@ def read_cell(device: Device, known: dict[str, gdstk.Cell]) -> gdstk.Cell:
             _extract(source, device.cell, copy)
         except (RuntimeError, UnicodeDecodeError) as error:
             raise InputError(f"{source} is not a readable GDS file: {error}") from None
-        cells = gdstk.read_gds(copy, unit=1e-6).cells
+        with readable(copy) as name:
+            cells = gdstk.read_gds(name, unit=1e-6).cells
     own = {cell.name: cell for cell in cells if isinstance(cell, gdstk.Cell)}
     shared = {
         name: cell

@@ -8,12 +8,12 @@ undoes the steps one by one, so no activations are stored.
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from hwflow.design.compiling import compiled
 from hwflow.nn.lanes import inner
 from hwflow.nn.mesh.cpu_phasors import cosine_and_sine
 
-_OPTIONS: dict[str, Any] = {"cache": True, "fastmath": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
 _ONE = np.float32(1)
 
 
@@ -43,7 +43,7 @@ def _couple(field: np.ndarray, upper: int, lower: int, through: float, across: f
             field[second, 1, n] = through * imaginary + across * real
 
 
-@njit(**_OPTIONS)
+@compiled(**_OPTIONS)
 def sweep_forward(
     field: np.ndarray,
     block_rows: np.ndarray,
@@ -114,7 +114,7 @@ def _undo_coupler(
     _couple(adjoint, upper, lower, through, -across)
 
 
-@njit(**_OPTIONS)
+@compiled(**_OPTIONS)
 def sweep_backward(
     field: np.ndarray,
     adjoint: np.ndarray,

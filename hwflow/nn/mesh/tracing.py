@@ -8,7 +8,8 @@ Segments are numbered as they are met: one for each row, then two after each blo
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from hwflow.design.compiling import compiled
 
 UNLIT = -1
 """In place of a segment, where no light comes."""
@@ -38,7 +39,7 @@ def trace(
     return Trace(*_follow(order, wire.astype(np.int64), is_pair, mixes, is_lit.copy()))
 
 
-@njit(cache=True)
+@compiled()
 def _follow(
     order: np.ndarray, wire: np.ndarray, is_pair: np.ndarray, mixes: np.ndarray, is_lit: np.ndarray
 ) -> tuple[np.ndarray, ...]:

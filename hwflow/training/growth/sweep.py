@@ -5,8 +5,8 @@ respect to fields has the same form.
 """
 
 import numpy as np
-from numba import njit
 
+from hwflow.design.compiling import compiled
 from hwflow.training.growth.braid import Sites
 
 
@@ -30,7 +30,7 @@ def backward(
     return rows if by_sample else sums
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _mix(fields: np.ndarray, first: int, second: int, coupling: complex) -> None:
     scale = 1 / np.sqrt(1 + abs(coupling) ** 2)
     own, x, y = np.array([scale, scale * coupling.real, scale * coupling.imag], np.float32)
@@ -42,7 +42,7 @@ def _mix(fields: np.ndarray, first: int, second: int, coupling: complex) -> None
         real_2[n], imag_2[n] = own * c - x * a - y * b, own * d - x * b + y * a
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _forward(
     fields: np.ndarray, first: np.ndarray, second: np.ndarray, couplings: np.ndarray
 ) -> None:
@@ -50,7 +50,7 @@ def _forward(
         _mix(fields, first[site], second[site], couplings[site])
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _backward(
     fields: np.ndarray,
     pull: np.ndarray,
@@ -87,7 +87,7 @@ def _backward(
     return sums
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _total(values: np.ndarray) -> float:
     total = np.float32(0)
     for n in range(len(values)):

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
+from hwflow.design.compiling import compiled
 from hwflow.design.passes.order import nearest_order
 from hwflow.training.growth.braid import Braid
 
@@ -59,7 +59,7 @@ def untangled(braid: Braid, lines: np.ndarray, sweeps: int, rng: np.random.Gener
     return replace(braid, partner=partner, coupling=couplings, height=height)
 
 
-@njit(cache=True)
+@compiled()
 def _anneal(
     partner: np.ndarray,
     wire: np.ndarray,
@@ -96,7 +96,7 @@ def _anneal(
                     _exchange(wire[column], line_on[column], top, top + end - middle, end)
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _energy(
     partner: np.ndarray, wire: np.ndarray, line_on: np.ndarray, column: int, top: int, end: int
 ) -> float:
@@ -114,7 +114,7 @@ def _energy(
     return energy
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _exchange(wire: np.ndarray, line_on: np.ndarray, top: int, middle: int, end: int) -> None:
     """Move the lines from `top` to `middle` below those from there to `end`."""
     for _ in range(middle - top):
@@ -124,7 +124,7 @@ def _exchange(wire: np.ndarray, line_on: np.ndarray, top: int, middle: int, end:
         wire[line_on[place]] = place
 
 
-@njit(cache=True)
+@compiled()
 def _shift(
     partner: np.ndarray,
     wire: np.ndarray,

@@ -44,7 +44,8 @@ class State:
             self.best_merit, self.history, self.l1 = json.loads(file.metadata()["progress"])
             for key in list(file.keys()):
                 owner, name = key.split("/", 1)
-                owners[owner][name] = file.get_tensor(key)
+                # A tensor would keep the file mapped, and Windows could not then replace it.
+                owners[owner][name] = file.get_tensor(key).clone()
         self.model.load_state_dict(owners.pop("model"))
         self.best = owners.pop("best", {})
         for owner, weight, moments in self._weights():

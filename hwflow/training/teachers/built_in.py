@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from hwflow.config.training import Augment, Distill, Train
+from hwflow.data.dataset import unpacked
 from hwflow.errors import InputError
 from hwflow.nn.trainable import AS_DESIGNED, HardwareErrors, Trainable
 from hwflow.training.loop.fit import Recipe, fit
@@ -64,7 +65,7 @@ def teach(
     paths = _paths(recipe, setup, folders)
     if found := next((path for path in paths if path.exists()), None):
         log.debug("teacher: reusing %s", found)
-        return found, load_file(found)
+        return found, load(found.read_bytes())
     # cuDNN's defaults would differ from run to run, and measure accuracy below single precision.
     with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
         return _keep(_train_teacher(setup, distill, augment), paths[-1])
@@ -81,14 +82,14 @@ def _own_model(
         return _keep(teacher, _paths([model.name], setup, [folder])[0])
     for path in _paths([model.name], setup, folders[:-1]):
         if path.exists():
-            return path, load_file(path)
+            return path, load(path.read_bytes())
     raise InputError(f"train.distill.teacher_model names {model}, which does not exist.")
 
 
 def _paths(recipe: list[object], setup: TrainingSetup, folders: list[Path]) -> list[Path]:
     digest = hashlib.sha256(json.dumps(recipe).encode())
     for split in (setup.dataset.train, setup.dataset.validation, setup.dataset.test):
-        digest.update(split.samples.tobytes() + split.labels.tobytes())
+        digest.update(unpacked(split.samples).tobytes() + split.labels.tobytes())
     return [folder / f"teacher-{digest.hexdigest()[:16]}.safetensors" for folder in folders]
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from safetensors.torch import load_file
+from safetensors.torch import load
 from torch import Tensor
 
 from hwflow.config.cache import cache_folder
@@ -31,7 +31,7 @@ def taught(setup: TrainingSetup, run: Path, teacher: Teacher | None) -> Training
     if teacher and setup.settings.distill:
         logits, settings = teacher[1]["logits"], setup.settings.distill
     elif (path := run / "import" / IMPORTED_SCORES_FILE).is_file():
-        logits, settings = load_file(path)["logits"], _FOLLOWING
+        logits, settings = load(path.read_bytes())["logits"], _FOLLOWING
     else:
         return setup
     return replace(setup, lesson=Lesson(logits.to(setup.device), settings))

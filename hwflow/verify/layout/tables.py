@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hwflow.data.cells import Rows
 from hwflow.data.table import Table, read_table
 from hwflow.errors import InputError
 from hwflow.verify.faults import NM_PER_UM
@@ -50,7 +51,8 @@ def read_port_map(path: Path) -> PortMap:
     # A laser's port is its layer's one input.
     roles = ["input" if role == "laser" else role for role in table.texts(table.column("role"))]
     rows = [row for row, role in enumerate(roles) if role in ("input", "output")]
-    used = replace(table, rows=[table.rows[r] for r in rows], lines=[table.lines[r] for r in rows])
+    cells, lines = Rows(table.rows[row] for row in rows), [table.lines[row] for row in rows]
+    used = replace(table, rows=cells, lines=lines)
     numbers = used.numbers(map(table.column, ("layer", "index"))).astype(int).tolist()
     place = {
         (roles[row], layer, index): row for row, (layer, index) in zip(rows, numbers, strict=True)
