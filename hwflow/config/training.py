@@ -178,6 +178,9 @@ class Growth(Section):
     """On the way, the chip passes its budget by this share."""
     samples: int = Field(4000, ge=100)
     """Training samples drawn for each round, the hard ones most surely."""
+    phase_sigma_pi: NonNegativeFloat = 0.03
+    """Each sample meets Gaussian errors of this many π in each MZI's θ and between its inputs.
+    Without them, the network leans on cancellations that no chip holds."""
     trimmed_share: Share = 1.0
     """The share of the meshes' loops that get a φ heater. With all, a made chip can be tuned to the
     function that was drawn. Fewer leave more of the budget for MZIs, and draw less power."""

@@ -17,6 +17,7 @@ from hwflow.config.training import Calibrate, Distill
 from hwflow.data import Split
 from hwflow.design.circuit import TWO_PI
 from hwflow.errors import InputError
+from hwflow.lab.aligning import Loops
 from hwflow.lab.calibration import Calibration
 from hwflow.lab.exported import ExportedChip
 from hwflow.lab.network import TwinNetwork
@@ -35,6 +36,7 @@ _UNBOUNDED_SHARE, _SHARE_AFTER_DRIFT = 0.3, 0.25
 _REFINING = {"batch_size": 32, "electronics_learning_rate": 5e-4}
 _REFINING_RATE = 2e-3
 _CHECKED_SHARE = 0.125
+_ALIGNING_ROUNDS = 5
 
 
 def retrain(
@@ -155,7 +157,32 @@ def _first_model(
             inputs_rad += torch.from_numpy(rng.uniform(0, TWO_PI, len(inputs_rad)))
     correction_rad = torch.from_numpy((error_rad * chip.is_split)[~chip.in_encoder])
     model.mesh.value.sub_(correction_rad * model.mesh.mask)
+    if not rng:
+        _close_loops(model, chip, drawn)
     return model
+
+
+def _close_loops(model: TwinNetwork, chip: ExportedChip, drawn: TwinNetwork) -> None:
+    """Correct the guides' phases too, if most loops have a heater. Each round moves the heat."""
+    loops = [Loops.of(layer) for layer in chip.layers]
+    if sum(each.unheated - each.heated for each in loops) >= 0:
+        return
+    for _ in range(_ALIGNING_ROUNDS):
+        drive_rad = model.drive_rad()
+        for layer, own, wanted, made in zip(
+            chip.layers, loops, drawn.stages, model.stages, strict=True
+        ):
+            error_rad = (made.angles_rad(drive_rad) - wanted.angles_rad(drawn.drive_rad())).numpy()
+            more_rad = (
+                own.corrections @ error_rad
+                - chip.is_split[layer.heaters] * error_rad[layer.own_slots]
+            )
+            more = torch.from_numpy(np.angle(np.exp(1j * more_rad))).float()
+            in_encoder = torch.from_numpy(chip.in_encoder[layer.heaters])
+            is_input = torch.from_numpy(~chip.is_split[layer.heaters])[in_encoder]
+            made.encoder.trim_rad.value[:] = more[in_encoder] * is_input
+            drive_rad[layer.heaters] += more * ~in_encoder
+        model.mesh.value[:] = drive_rad[~chip.in_encoder] * model.mesh.mask
 
 
 @torch.no_grad()

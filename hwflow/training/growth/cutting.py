@@ -25,14 +25,14 @@ def cut_to(model: Model, batch: Batch, market: Market, most_full: float) -> Mode
         return model
     inputs, saved = _freed(model)
     worth, surgeon = market.cost(inputs, saved), _Surgeon(model, batch)
-    is_cut, tried = np.zeros(model.mzis, bool), np.zeros(model.mzis)
+    is_cut, tried = np.zeros(model.mzis, bool), np.full(model.mzis, -np.inf)
     left = model
     while not is_cut.all() and max(market.fullness(left, crossings).values()) > most_full:
         expected = np.where(is_cut, np.inf, np.maximum(surgeon.harms(), tried) / worth)
         best = int(np.argmin(expected))
         trial, loss = surgeon.trial(best)
         harm, expected[best] = loss - surgeon.loss, np.inf
-        if not tried[best] and harm / worth[best] > _TOLERANCE * expected.min():
+        if tried[best] == -np.inf and harm / worth[best] > _TOLERANCE * abs(expected.min()):
             tried[best] = harm / _TOLERANCE
             continue
         surgeon.commit(best, trial, loss)
@@ -71,7 +71,8 @@ class _Surgeon:
 
     def __init__(self, model: Model, batch: Batch) -> None:
         self._model, self._batch, self.loss = model, batch, batch.loss(model)
-        factor = Slopes(model, batch).factor()
+        slopes = Slopes(model, batch)
+        factor, self._noise = slopes.factor(), slopes.mzi_noise
         self._inverse = cho_solve(factor, np.eye(len(factor[0])))
         self._places = np.concatenate([np.column_stack(each[:2]) for each in model.places])
         """(MZIs, 2): where each coupling's parts lie among the parameters."""
@@ -80,7 +81,7 @@ class _Surgeon:
         """The rise in loss that cutting each MZI is expected to cause."""
         places, values = self._places, self._couplings()[..., None]
         blocks = self._inverse[places[:, :, None], places[:, None]] + 1e-9 * np.eye(2)
-        return (values * np.linalg.solve(blocks, values)).sum((1, 2)) / 2
+        return (values * np.linalg.solve(blocks, values)).sum((1, 2)) / 2 - self._noise
 
     def trial(self, mzi: int) -> tuple[Model, float]:
         """The model after this cut, and its loss."""

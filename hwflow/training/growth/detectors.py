@@ -36,5 +36,5 @@ def with_outputs_awake(model: Model, batch: Batch) -> Model:
 def _moduli(model: Model, batch: Batch, layer: int) -> np.ndarray:
     """(outputs, samples): the size of the field at each of a layer's detectors."""
     some = batch.fields[:, :, :: max(1, len(batch.numbers) // _SAMPLES)].copy()
-    fields = detect(model, some, every_output=True)[layer].fields
+    fields = detect(model, some, batch.noise, every_output=True)[layer].fields
     return np.hypot(*fields[:, model.braids[layer].line_of]).astype(float)

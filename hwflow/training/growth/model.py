@@ -104,7 +104,9 @@ class Detection:
         return pull, (by_power * self._power.detach()).numpy(), by_offset.numpy()
 
 
-def detect(model: Model, fields: np.ndarray, every_output: bool = False) -> list[Detection]:
+def detect(
+    model: Model, fields: np.ndarray, noise: sweep.Noise, every_output: bool = False
+) -> list[Detection]:
     """Send (2, lines, samples) input fields through the network. They are overwritten.
 
     With `every_output`, the lines that are not on the chip carry their light too.
@@ -114,7 +116,7 @@ def detect(model: Model, fields: np.ndarray, every_output: bool = False) -> list
         if detections:
             fields = np.zeros(fields.shape, np.float32)
             fields[0, detections[-1].read] = detections[-1].values.detach().numpy()
-        sweep.forward(fields, braid.mzis, braid.couplings)
+        sweep.forward(fields, braid.mzis, braid.couplings, noise, len(detections))
         is_last = len(detections) == len(model.braids) - 1
         outputs = np.arange(braid.lines) if every_output and not is_last else read
         detections.append(Detection(braid, activation, fields, outputs))

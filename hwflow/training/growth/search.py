@@ -85,7 +85,8 @@ def grow(pruner: Pruner, source: Design, slot: Slot, power_per_pi_mw: float) -> 
     assert settings and budget
     require_growable(source)
     train, validation = (
-        batch_of(s, source, setup) for s in (setup.dataset.train, setup.dataset.validation)
+        batch_of(s, source, setup, settings.phase_sigma_pi)
+        for s in (setup.dataset.train, setup.dataset.validation)
     )
     widths = tuple(len(circuit.inputs) for circuit in source.circuits)
     shape = _Shape(budget.depth or USUAL_DEPTH, widths, _limits(budget, slot, source))

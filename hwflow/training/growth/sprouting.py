@@ -93,6 +93,8 @@ def _shortlist(
         can_host = ~braid.is_busy & ~is_spare[layer]
         can_come = ~braid.is_busy & (~is_spare[layer] | (len(model.fed[layer]) < widths[layer]))
         score *= can_come[:, :, None] & can_host[:, None] & ~np.eye(braid.lines, dtype=bool)
+        is_seen = braid.seen(model.read[layer])[:-1]
+        score *= is_seen[:, :, None] | is_seen[:, None]
         score *= rng.lognormal(0, _JITTER, score.shape)
         best = score.max(0)
         first, second = np.nonzero(best > best.T)
@@ -138,6 +140,7 @@ class _Valuation:
 
     def __init__(self, slopes: Slopes) -> None:
         self._rows = rows = np.concatenate(slopes.by_candidate, axis=1)
+        self._noise = slopes.candidate_noise
         lower, flat = slopes.factor()[0], rows.reshape(-1, rows.shape[2])
         shared = solve_triangular(
             lower, slopes.by_parameter @ flat.T, lower=True, check_finite=False
@@ -152,7 +155,7 @@ class _Valuation:
 
     def gains(self) -> np.ndarray:
         gradient = self._gradient.T[..., None]
-        return (gradient * np.linalg.solve(self._curvature, gradient)).sum((1, 2)) / 2
+        return (gradient * np.linalg.solve(self._curvature, gradient)).sum((1, 2)) / 2 - self._noise
 
     def take(self, candidate: int) -> None:
         shared = self._rows @ self._rows[:, candidate].T

@@ -48,7 +48,7 @@ def require_growable(design: Design) -> None:
         )
 
 
-def batch_of(split: Split, design: Design, setup: TrainingSetup) -> Batch:
+def batch_of(split: Split, design: Design, setup: TrainingSetup, sigma_pi: float) -> Batch:
     """What the samples bring to the first mesh. Any masks ahead of it stay as they are."""
     network = setup.network(design).eval()
     parts = setup.encoded(network, split).split(network.samples_at_once)
@@ -56,7 +56,7 @@ def batch_of(split: Split, design: Design, setup: TrainingSetup) -> Batch:
     lesson = setup.lesson if split is setup.dataset.train else None
     lesson = lesson and replace(lesson, logits=lesson.logits.cpu())
     objective = objective_of(replace(setup.dataset, train=split), "cpu", lesson)
-    return Batch.whole(fields.to(torch.complex64), objective.losses)
+    return Batch.whole(fields.to(torch.complex64), objective.losses, sigma_pi * np.pi)
 
 
 def seedling(design: Design, columns: int, batch: Batch) -> Model:

@@ -6,7 +6,7 @@ chances that follow their gradients and with weights that undo that.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -40,27 +40,30 @@ class Batch:
     numbers: Tensor
     weights: Tensor
     losses: Losses
+    noise: sweep.Noise
 
     @classmethod
-    def whole(cls, encoded: Tensor, losses: Losses) -> "Batch":
+    def whole(cls, encoded: Tensor, losses: Losses, sigma_rad: float) -> "Batch":
         """From complex (samples, inputs)."""
         fields, count = torch.view_as_real(encoded.cpu()).permute(2, 1, 0), len(encoded)
         weights = torch.full((count,), 1 / count)
-        return cls(fields.contiguous().numpy(), torch.arange(count), weights, losses)
+        noise = sweep.Noise.drawn(sigma_rad, count, np.random.default_rng(0))
+        return cls(fields.contiguous().numpy(), torch.arange(count), weights, losses, noise)
 
     @torch.no_grad()
     def outputs(self, model: Model) -> Tensor:
         starts = range(0, len(self.numbers), _SAMPLES_AT_ONCE)
         parts = (self.fields[:, :, start : start + _SAMPLES_AT_ONCE].copy() for start in starts)
-        return torch.cat([detect(model, part)[-1].values for part in parts], 1).T
+        return torch.cat([detect(model, part, self.noise)[-1].values for part in parts], 1).T
 
     def loss(self, model: Model) -> float:
         return float(self.losses(self.outputs(model), self.numbers) @ self.weights)
 
     def drawn(self, model: Model, count: int, rng: np.random.Generator) -> "Batch":
         """About `count` of the samples, those with large gradients most surely."""
+        noise = sweep.Noise.drawn(self.noise.sigma_rad, len(self.numbers), rng)
         if count >= len(self.numbers):
-            return self
+            return replace(self, noise=noise)
         outputs = self.outputs(model).requires_grad_()
         (gradient,) = torch.autograd.grad(self.losses(outputs, self.numbers).sum(), outputs)
         size = gradient.norm(dim=1).numpy().astype(float) + 1e-12
@@ -68,7 +71,7 @@ class Batch:
         chance = np.minimum(count * chance, 1)
         chosen = np.flatnonzero(rng.random(len(size)) < chance)
         weights = self.weights[chosen] / torch.from_numpy(chance[chosen]).float()
-        return Batch(self.fields.take(chosen, 2), self.numbers[chosen], weights, self.losses)
+        return Batch(self.fields.take(chosen, 2), self.numbers[chosen], weights, self.losses, noise)
 
 
 class Slopes:
@@ -83,9 +86,11 @@ class Slopes:
         self.by_phase: list[np.ndarray] = []
         """For each layer, (MZIs, samples): by a phase that is added to one input and taken from
         the other."""
+        self.mzi_noise, self.candidate_noise = np.zeros((2, 0))
+        """The loss that the errors of each MZI add, and that those of each candidate would."""
         self.inputs: list[tuple[np.ndarray, np.ndarray]] = []
         """For each layer, its input fields and the gradient by them."""
-        detections = detect(model, batch.fields.copy(), every_line or bool(candidates))
+        detections = detect(model, batch.fields.copy(), batch.noise, every_line or bool(candidates))
         losses, by_values = _loss_and_pull(batch, detections[-1].values, batch.weights.sqrt())
         self.damping = DAMPING * float(losses @ batch.weights) + 1e-9
         rows: list[np.ndarray] = []
@@ -97,12 +102,21 @@ class Slopes:
             couplings = np.append(braid.couplings, np.zeros(len(offered.column)))
             order = np.argsort(sites.column, kind="stable")
             swept = sweep.backward(
-                detection.fields, pull, sites.subset(order), couplings[order], by_sample=True
+                detection.fields,
+                pull,
+                sites.subset(order),
+                couplings[order],
+                batch.noise,
+                layer,
+                by_sample=True,
             )
             own, new = np.split(order.argsort(), [len(braid.couplings)])
             is_read = np.isin(detection.read, model.read[layer])
             rows[:0] = swept[0, own], swept[1, own], *(each[is_read] for each in electronics)
             self.by_candidate.insert(0, swept[:2].take(new, 1))
+            harm = batch.noise.harm(swept)
+            self.mzi_noise = np.append(harm[own], self.mzi_noise)
+            self.candidate_noise = np.append(harm[new], self.candidate_noise)
             self.by_phase.insert(0, swept[2, own])
             self.inputs.insert(0, (detection.fields, pull))
             by_values = torch.from_numpy(pull[0, detections[layer - 1].read])
@@ -121,12 +135,14 @@ class Slopes:
 
 
 def loss_and_gradient(model: Model, batch: Batch) -> tuple[float, np.ndarray]:
-    detections, parts = detect(model, batch.fields.copy()), []
+    detections, parts = detect(model, batch.fields.copy(), batch.noise), []
     losses, by_values = _loss_and_pull(batch, detections[-1].values, batch.weights)
     for layer in reversed(range(len(detections))):
         braid, detection = model.braids[layer], detections[layer]
         pull, by_gain, by_offset = detection.pulled(by_values)
-        sums = sweep.backward(detection.fields, pull, braid.mzis, braid.couplings, by_sample=False)
+        sums = sweep.backward(
+            detection.fields, pull, braid.mzis, braid.couplings, batch.noise, layer, by_sample=False
+        )
         parts.append(np.concatenate([sums[0], sums[1], by_gain.sum(1), by_offset.sum(1)]))
         by_values = torch.from_numpy(pull[0, model.fed[layer]])
     return float(losses @ batch.weights), np.concatenate(parts[::-1])

@@ -18,8 +18,8 @@ from hwflow.training.pruning.allowance import MEAN_PI_AN_INPUT
 
 LIMITS = ("shifters", "heaters", "power_mw", "inputs", "crossings")
 """Those of `prune.budget` that can be counted without a layout."""
-TRIM_BIAS_RAD = 1.2
-"""A φ heater rests at this drive, as it must correct errors of either sign and cannot cool."""
+TRIM_BIAS_RAD = math.pi
+"""A made chip may need any drive on a φ heater, so each is drawn at the mean of those."""
 
 _USUAL_THETA_RAD = 0.8
 # A price moves by this power of how full its limit is, beside the fullest.
