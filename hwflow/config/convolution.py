@@ -21,6 +21,9 @@ class Convolution(Section):
     cells: int = Field(8, ge=1, le=256)
     """The linear layer has this many weights along each side of a kernel's region, for each
     class. Between them it is interpolated."""
+    scatter: float = Field(0.002, ge=0, le=0.5)
+    """Share of the light that training expects the made mask to scatter, through its levels and
+    its errors. More gives brighter, smoother kernels that bear those better."""
     input_pitch_um: PositiveFloat = Field(8.0, le=1e5)
     """Side of one image pixel on the input modulator."""
     focal_um: FocalLength | tuple[FocalLength, FocalLength] | None = None

@@ -56,12 +56,13 @@ class FourierLayout:
 
     @property
     def lit_px(self) -> int:
-        """The side of the lit input. A grey border keeps its dark edge out of the regions."""
-        return self.image_px + self.settings.kernel_size - 1
+        """The side of the lit input. A grey border keeps its dark edge out of the regions, and a
+        last ring at half that grey keeps the edge from ringing into them."""
+        return self.image_px + self.settings.kernel_size + 1
 
     @property
     def tile_pitch_px(self) -> int:
-        return self._whole_camera_pixels(self.lit_px)
+        return self._whole_camera_pixels(self.lit_px - 1)
 
     @property
     def grid(self) -> int:

@@ -12,12 +12,11 @@ from hwflow.design.fourier import FourierLayout, Kernels
 from hwflow.design.free_space import FreeSpace
 from hwflow.nn.detected import DetectedNet
 from hwflow.nn.phases import Phases
-from hwflow.nn.transducers import DARK, Readout, grey_values, illuminate
+from hwflow.nn.transducers import DARK, Readout, grey_values, illuminate, intensity
 
-PEAK_AMPLITUDE = 1.4
+PEAK_AMPLITUDE = 1.0
 """The root-mean-square amplitude that the kernels ask of the mask, at the frequency where they
-pass most. A phase mask has only 1 there, and falls a little short. Images have little light at
-that frequency, so this costs less than the noise of the mask's levels would in a dimmer pattern."""
+pass most. A phase mask has no more to give."""
 WHITENING_FLOOR = 0.01
 """A pattern of a patch is not amplified beyond one that has this share of a pixel's variance."""
 PATCH_IMAGES = 256
@@ -68,8 +67,8 @@ class KernelNet(DetectedNet):
     def _power(self, grey: Tensor, fault: Tensor | None = None) -> Tensor:
         """On the camera's pixels in each region in turn."""
         kernels = self.kernels()
-        # The lenses turn the image through 180°.
-        field = illuminate(grey, self.optics).flip(1, 2)
+        # The lenses turn the image through 180°. No region sees the input's last ring.
+        field = illuminate(grey, self.optics)[:, 1:-1, 1:-1].flip(1, 2)
         real, imag = kernels.real.flip(1, 2), kernels.imag.flip(1, 2)
         inputs, weights = field.real[:, None], torch.cat([real, imag])[:, None]
         if self.optics.encoding == "phase":
@@ -77,12 +76,26 @@ class KernelNet(DetectedNet):
             weights = torch.cat([weights, torch.cat([-imag, real])[:, None]], 1)
         # With the kernels' axis last in memory, torch's convolution is several times as fast.
         weights = weights.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)
-        filtered = functional.conv2d(inputs.to(memory_format=torch.channels_last), weights)
+        inputs = inputs.to(memory_format=torch.channels_last)
+        filtered = functional.conv2d(inputs, weights, self._speckle(field))
         binning, side = self.optics.binning, self.layout.tile_side
         by_pixel = filtered.permute(0, 2, 3, 1).reshape(
             -1, side, binning, side, 2 * binning, len(kernels)
         )
         return _SumOfSquares.apply(by_pixel.float()).permute(0, 3, 1, 2).flatten(1)
+
+    def _speckle(self, field: Tensor) -> Tensor | None:
+        """In training, the real and imaginary field that a made mask's errors add to each region.
+
+        They scatter light evenly over the point-spread function's period. Most of the input is
+        its even grey, so the speckle is about as coarse as a region.
+        """
+        settings = self.layout.settings
+        if not (self.training and settings.scatter):
+            return None
+        scattered = settings.scatter * intensity(field).sum() / len(field)
+        deviation = (scattered / 2).sqrt() / self.layout.period_px(self.source.plate)
+        return deviation * torch.randn(2 * settings.kernels, device=field.device)
 
 
 class _RegionsReadout(Readout):

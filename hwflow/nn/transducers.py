@@ -54,7 +54,12 @@ def _on_grey_border(grey: Tensor, optics: Optics) -> Tensor:
     assert optics.input_size
     shown = _resized(grey, optics.input_size / max(grey.shape[-2:]))
     mean, side = shown.mean((-2, -1), keepdim=True), FourierLayout(optics).lit_px
-    return centred(shown - mean, side, side) + mean
+    lit = centred(shown - mean, side, side) + mean
+    if optics.encoding == "phase":
+        return lit
+    # Half the grey along each axis, and so a quarter in the corners.
+    shares = functional.pad(grey.new_ones(side - 2), (1, 1), value=0.5)
+    return lit * torch.outer(shares, shares)
 
 
 def centred(field: Tensor, rows: int, columns: int) -> Tensor:

@@ -18,6 +18,7 @@ from hwflow.design.topologies import layer_circuit
 from hwflow.design.window import check_window, with_window
 from hwflow.errors import InputError
 from hwflow.nn.features import fit_features
+from hwflow.nn.kernels import with_random_kernels
 from hwflow.training.objective import objective_of
 
 # Values lie within about ±2.5, and so start within a quarter of a turn of zero.
@@ -29,12 +30,16 @@ def initial_design(model: Model, process: Process, dataset: Dataset, seed: int) 
     design = Design(dataset.classes, dataset.train.samples.shape[1:], target=dataset.target)
     readout = objective_of(dataset).readout(model)
     if model.has_masks and readout:
+        if model.optics.convolution:
+            raise InputError("model.optics.convolution gives classes or numbers, not light.")
         check_window(model.optics, readout, design.input_shape, dataset.target.shape)
         stack = initial_free_space(model.optics, process, design.input_shape, None, rng)
         return replace(design, free_space=with_window(stack, readout, dataset.target.shape))
     if model.has_masks:
         classes = None if model.has_mesh else len(dataset.classes)
         stack = initial_free_space(model.optics, process, design.input_shape, classes, rng)
+        if stack.optics.convolution:
+            stack = with_random_kernels(stack, dataset.train.samples, rng)
         design, inputs = replace(design, free_space=stack), stack.outputs
     elif readout:
         # The light arrives on the ports and leaves by them, so there are no electronics.

@@ -13,6 +13,7 @@ from hwflow.nn.phases import phase_groups
 from hwflow.training.chips.disturbance import phase_noise
 from hwflow.training.loop.fit import Recipe, fit
 from hwflow.training.plates.efficiency import detector_efficiency
+from hwflow.training.plates.mask_fit import with_mask_made
 from hwflow.training.plates.relief_fit import History, ReliefFit, in_sequence
 from hwflow.training.pruning.census import census
 from hwflow.training.setup import TrainingSetup
@@ -33,18 +34,23 @@ def run(context: TrainContext) -> Trained:
 
     started = time.monotonic()
     design, history = train(_with_fewest_cliffs(design), recipe)
+    phases = [group() for group in phase_groups(setup.network(design))]
     thin_accuracy = relief_epochs = None
     if design.free_space:
         modelled = _with_fewest_cliffs(design)
-        design, more = _fit_to_reliefs(modelled, setup, recipe, train)
-        history, relief_epochs = in_sequence(history + more), len(more)
+        if design.free_space.kernels:
+            stack = with_mask_made(design.free_space, setup.seed, setup.device)
+            design = replace(design, free_space=stack.as_made())
+        else:
+            design, more = _fit_to_reliefs(modelled, setup, recipe, train)
+            history, relief_epochs = in_sequence(history + more), len(more)
+            phases = [group() for group in phase_groups(setup.network(design))]
         thin_accuracy = setup.accuracy(setup.network(modelled), dataset.test)
     seconds = time.monotonic() - started
     context.save(design)
     write_table(context.folder / "history.csv", history)
     if context.teacher:
         shutil.copy(context.teacher[0], context.folder)
-    phases = [group() for group in phase_groups(setup.network(design))]
     return Trained(
         accuracies=Accuracies(**setup.accuracies(design)),
         epochs=recipe.epochs,

@@ -67,7 +67,7 @@ def with_mask_on_levels(
 def _side_by_side(kernels: Tensor, layout: FourierLayout) -> Tensor:
     """The point-spread function that holds each kernel at the centre of its region."""
     spread, side = kernels.new_zeros(layout.reach_px, layout.reach_px), kernels.shape[-1]
-    corners_px = layout.tiles * layout.tile_pitch_px + layout.image_px - 1
+    corners_px = layout.tiles * layout.tile_pitch_px + layout.image_px
     for kernel, (top, left) in zip(kernels, corners_px, strict=True):
         spread[top : top + side, left : left + side] = kernel
     return spread
