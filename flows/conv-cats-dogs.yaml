@@ -1,0 +1,29 @@
+description: Grey Cats vs. Dogs through two lenses and one etched mask that convolves it with 80 kernels.
+process: etched-silica
+data:
+  source: cats-vs-dogs
+  image_size: 64
+model:
+  kind: diffractive
+  optics:
+    wavelength_um: 0.532
+    pitch_um: 8
+    convolution:
+      kernels: 80
+      kernel_size: 9
+      cells: 8
+    binning: 4
+    normalize_contrast: true
+    response: sqrt
+train:
+  epochs: 20
+  batch_size: 128
+  learning_rate: 0.02
+  electronics_learning_rate: 0.1
+  augment:
+    shift_px: 4
+    flip: true
+quantize:
+  levels: 16
+masks:
+  readback_oversample: 2

@@ -1,0 +1,28 @@
+description: Grey CIFAR-10 through two lenses and one etched mask that convolves it with 120 kernels.
+process: etched-silica
+data:
+  source: cifar10
+model:
+  kind: diffractive
+  optics:
+    wavelength_um: 0.532
+    pitch_um: 8
+    convolution:
+      kernels: 120
+      kernel_size: 9
+      cells: 8
+    binning: 4
+    normalize_contrast: true
+    response: sqrt
+train:
+  epochs: 20
+  batch_size: 128
+  learning_rate: 0.02
+  electronics_learning_rate: 0.1
+  augment:
+    shift_px: 2
+    flip: true
+quantize:
+  levels: 16
+masks:
+  readback_oversample: 2
