@@ -17,11 +17,20 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 OPTICS = {"size": 32, "layers": 2, "spacing_um": 4000, "binning": 8, "efficiency_weight": 0.01}
 
 
-@pytest.fixture(params=["cascade", "diffractive"])
+MODELS = {
+    "cascade": Model(kind="cascade", optics=OPTICS, mesh={"hidden": [12]}),
+    "detectors": Model(kind="diffractive", optics=OPTICS | {"readout": "detectors"}),
+    "butterfly": Model(kind="mesh", mesh={"hidden": [16], "topology": "butterfly"}),
+    "convolution": Model(
+        kind="diffractive",
+        optics={"convolution": {"kernels": 8, "kernel_size": 3, "scatter": 0}, "binning": 2},
+    ),
+}
+
+
+@pytest.fixture(params=MODELS)
 def design(request, digits):
-    optics = OPTICS | ({"readout": "detectors"} if request.param == "diffractive" else {})
-    model = Model(kind=request.param, optics=optics, mesh={"hidden": [12]})
-    return initial_design(model, load_process("ideal"), digits, seed=0)
+    return initial_design(MODELS[request.param], load_process("ideal"), digits, seed=0)
 
 
 def weights_after(design, digits, recipe, device="cuda", checkpoints=None, **settings):
