@@ -8,12 +8,14 @@ from hwflow.config.bench import BenchSettings
 from hwflow.config.controls import Controls
 from hwflow.config.data import Data
 from hwflow.config.flow import Export, Flow, Model
+from hwflow.config.imported import ImportedModel
 from hwflow.config.instruments import Camera, Display, Source
-from hwflow.config.optics import MaskExport, Optics, Quantize
+from hwflow.config.optics import MaskExport, Quantize
 from hwflow.config.pdk import Pdk
 from hwflow.config.process import Process
 from hwflow.config.system import System
 from hwflow.config.training import Budget, Calibrate, Compile, Prune, Robustness, Train
+from hwflow.design.network import Design
 from hwflow.flow import results
 from hwflow.flow.context import Context, DataContext, DesignContext, TuningContext
 from hwflow.flow.driver import Driver
@@ -28,22 +30,38 @@ if TYPE_CHECKING:
     from hwflow.training.setup import TrainingSetup
 
 
-class ImportContext(Context):
-    kind = Setting[str]("model.kind")
-    optics = Setting[Optics]("model.optics")
-    process = Setting[Process]("process")
+class StartContext(TuningContext):
+    """For the steps that start a run."""
 
-
-class TrainContext(TuningContext):
     data = Setting[Data]("data")
     model = Setting[Model]("model")
-    settings = Setting[Train]("train")
     process = Setting[Process]("process")
 
     @cached_property
     def dataset(self) -> "Dataset":
         """Whatever data the flow names. Later steps are held to this."""
         return self._inputs.dataset
+
+
+class ImportContext(StartContext):
+    settings = Setting[ImportedModel | None]("imported")
+    epochs = Setting[int | None]("train.epochs")
+
+    @cached_property
+    def setup(self) -> "TrainingSetup":
+        """With no teacher, as the run may still hold the scores of an earlier import."""
+        return self._untaught_setup()
+
+    def save(self, design: Design) -> None:
+        """With no data, there is nothing for its encoders to know of."""
+        (TuningContext.save if self.settings else Context.save)(self, design)
+
+    def _train_settings(self) -> Train:
+        return super()._train_settings().model_copy(update={"epochs": self.epochs})
+
+
+class TrainContext(StartContext):
+    settings = Setting[Train]("train")
 
     def _train_settings(self) -> Train:
         return self.settings

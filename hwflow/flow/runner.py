@@ -105,7 +105,7 @@ def import_file(file: str | Path, run: str | Path, overrides: Iterable[str] = ()
     """Start `run` from a matrix, a perceptron or phase masks made elsewhere.
 
     With `data.source` among the `overrides`, a perceptron or masks are scored on that data, and
-    every later step works as it does after `train`.
+    every later step works as it does after `train`. A perceptron is compiled too.
     """
     from hwflow.flow.steps.import_design import implied_settings
 
@@ -117,7 +117,11 @@ def import_file(file: str | Path, run: str | Path, overrides: Iterable[str] = ()
         _claim(inputs)
         if inputs.run.record("train"):
             raise InputError(f"{run} holds a trained network. Import into another with -o.")
-        return execute(inputs, "import", file=Path(file))
+        metrics = execute(inputs, "import", file=Path(file))
+        if inputs.flow.imported and inputs.flow.compile:
+            # Drawn as it stands, the devices' uneven losses would change the model's weights.
+            bring_up_to_date(inputs, "compile")
+        return metrics
 
 
 def lenders_of(paths: Iterable[str | Path]) -> tuple[Run, ...]:

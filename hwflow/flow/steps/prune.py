@@ -7,7 +7,7 @@ from hwflow.config.training import Champ, Prune
 from hwflow.design.network import Design
 from hwflow.design.passes import compile_design
 from hwflow.flow.declarations import PruneContext
-from hwflow.flow.results import Accuracies, Pruned, Sparsity
+from hwflow.flow.results import Accuracies, Imported, Pruned, Sparsity
 from hwflow.flow.tables import write_table
 from hwflow.training.growth.search import grow
 from hwflow.training.pruning.baseline import prune_weights
@@ -16,6 +16,7 @@ from hwflow.training.pruning.candidate import Candidate, Pruner
 from hwflow.training.pruning.census import census
 from hwflow.training.pruning.champ import champ
 from hwflow.training.pruning.fitting import Excess, Slot, to_slot
+from hwflow.training.pruning.relearning import relearnt
 from hwflow.verify.budget import layout_usage
 
 
@@ -23,7 +24,9 @@ def run(context: PruneContext) -> Pruned:
     settings, setup = context.settings or Prune(), context.setup
     pruner = Pruner(setup, settings)
     unpruned = pruner.start(context.design)
-    chosen, method = _search(pruner, unpruned, context.pdk)
+    source = context.designs[-1].result
+    is_decomposed = isinstance(source, Imported) and source.perceptron is not None
+    chosen, method = _search(pruner, unpruned, context.pdk, is_decomposed)
     design = setup.with_typical_values(chosen.design)
     if settings.remove_ps:
         design = _without_pruned_heaters(design)
@@ -55,7 +58,9 @@ def run(context: PruneContext) -> Pruned:
     )
 
 
-def _search(pruner: Pruner, unpruned: Candidate, pdk: Pdk) -> tuple[Candidate, str]:
+def _search(
+    pruner: Pruner, unpruned: Candidate, pdk: Pdk, is_decomposed: bool
+) -> tuple[Candidate, str]:
     """The design that is kept, and the name of the method."""
     settings, per_pi_mw = pruner.settings, pdk.heater.power_per_pi_mw
     if settings.growth:
@@ -63,6 +68,10 @@ def _search(pruner: Pruner, unpruned: Candidate, pdk: Pdk) -> tuple[Candidate, s
     # Heaters that stay on the chip take the same room whether they are pruned or not.
     must_fit = bool(unpruned.design.layers and settings.remove_ps and _needs_layout(pdk, settings))
     uses_champ = not settings.budget and (not must_fit or settings.champ != Champ())
+    if is_decomposed and (
+        settings.budget or uses_champ or _slot(pdk, settings).excess(unpruned.design).told
+    ):
+        unpruned = relearnt(pruner, unpruned)
     if settings.budget:
         chosen = to_budget(pruner, unpruned, settings.budget, per_pi_mw)
     else:
