@@ -7,49 +7,41 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import torch
+from PIL import Image
 
-from hwflow.flow import import_file, run_step
-from hwflow.nn import propagate
-from hwflow.verify.mask_files import read_mask_file
-
-SIZE, WAVELENGTH_UM, PITCH_UM, DISTANCE_UM = 48, 750.0, 2000.0, 200_000.0
-INDEX = 1.7227  # of the thz-printed template's resin
-
-
-def image(phase_rad: torch.Tensor) -> torch.Tensor:
-    """The intensity behind the plate, lit by a plane wave."""
-    return propagate(torch.exp(1j * phase_rad), WAVELENGTH_UM, PITCH_UM, DISTANCE_UM).abs() ** 2
+from hwflow.config.flow import Flow
+from hwflow.flow import run_flow
 
 
 def main(folder: Path) -> None:
-    letter = torch.zeros(SIZE, SIZE)
-    letter[10:38, 16:20] = letter[10:14, 16:34] = letter[22:26, 16:30] = 1
-    phase_rad = torch.zeros(SIZE, SIZE, requires_grad=True)
-    optimizer = torch.optim.Adam([phase_rad], lr=0.2)
-    for _ in range(150):
-        optimizer.zero_grad()
-        (-image(phase_rad)[letter > 0].log().mean()).backward()
-        optimizer.step()
-
+    letter = np.zeros((48, 48), np.uint8)
+    letter[10:38, 16:20] = letter[10:14, 16:34] = letter[22:26, 16:30] = 255
     folder.mkdir(parents=True, exist_ok=True)
-    np.save(folder / "phase.npy", phase_rad.detach().numpy()[None])
-    geometry = {
-        "layers": 1,
-        "wavelength_um": WAVELENGTH_UM,
-        "pitch_um": PITCH_UM,
-        "spacing_um": [5000, DISTANCE_UM],
-    }
-    settings = ["process=thz-printed", "model.kind=diffractive", f"model.optics={geometry}"]
-    run = folder / "run"
-    import_file(folder / "phase.npy", run, settings)
-    run_step(run, "quantize", ["quantize.levels=16"])
-    run_step(run, "export-masks", ["masks.formats=[stl]"])
+    Image.fromarray(letter).save(folder / "letter.png")
 
-    plate = run / "export-masks" / "plate-1.stl"
-    heights_um = torch.tensor(read_mask_file(plate)[0].heights_um)
-    light = image(2 * torch.pi * (INDEX - 1) * heights_um / WAVELENGTH_UM)
-    print(f"{plate} puts {(light * letter).sum() / SIZE**2:.0%} of the beam on the letter.")
+    optics = {
+        "size": 48,
+        "layers": 1,
+        "wavelength_um": 750,
+        "pitch_um": 2000,
+        "spacing_um": [5000, 200_000],
+    }
+    flow = {
+        "name": "hologram",
+        "process": "thz-printed",
+        "data": {"source": str(folder / "letter.png"), "target": "images"},
+        "model": {"kind": "diffractive", "optics": optics},
+        "train": {"epochs": 8, "learning_rate": 0.2},
+        "quantize": {"levels": 16},
+        "masks": {"formats": ["stl"]},
+    }
+    read_back = run_flow(Flow.model_validate(flow), folder / "run")["verify"]
+
+    plate = folder / "run" / "export-masks" / "plate-1.stl"
+    print(
+        f"{plate} puts {read_back['readback_efficiency']:.0%} of the beam on the letter, "
+        f"with a PSNR of {read_back['readback_psnr_db']:.1f} dB."
+    )
 
 
 if __name__ == "__main__":

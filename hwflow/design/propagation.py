@@ -117,6 +117,7 @@ def _spectrum(shape: tuple[int, int], pitch_um: float, transfer: Transfer) -> np
     return np.fft.fft2(quadrant[np.ix_(*lags)])
 
 
+@lru_cache(maxsize=8)
 def _contour(lags: int) -> tuple[np.ndarray, np.ndarray]:
     """Nodes and weights of a path from 0 to ½ that dips below the real axis.
 

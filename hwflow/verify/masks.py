@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from hwflow.config.optics import MAX_SIDE
 from hwflow.config.process import Modulator
@@ -14,7 +15,7 @@ from hwflow.design.free_space import FreeSpace
 from hwflow.errors import DesignCheckError
 from hwflow.masks.assembly import ASSEMBLY_TABLE, CAMERA_TABLE
 from hwflow.masks.relief import reliefs
-from hwflow.nn.relief import ReliefNet
+from hwflow.nn.window import made_model
 from hwflow.verify.bench_files import check_assembly, check_camera_regions
 from hwflow.verify.frames import read_frames
 from hwflow.verify.mask_files import Reading, read_mask_file, read_sheet
@@ -31,10 +32,10 @@ class MaskReadBack:
     stand for a modulator, whatever plates the design was made for."""
     metrics: dict[str, Any]
 
-    def model(self, oversample: int, images: int) -> ReliefNet:
+    def model(self, oversample: int, images: int) -> nn.Module:
         """Images to outputs through the real relief, set up to see that many `images`."""
         finest = MAX_SIDE // max(self.free_space.optics.shape)
-        return ReliefNet(self.free_space, min(oversample, finest), images)
+        return made_model(self.free_space, min(oversample, finest), images)
 
 
 def read_back_masks(
@@ -78,7 +79,8 @@ def read_back_masks(
     errors_um = {kind: abs(read - design.heights_um).max() for kind, read in heights_um.items()}
     worst = max(errors_um, key=errors_um.__getitem__)
     if "slm" in formats and not stack.plate.is_modulator:
-        worst, stack = "slm", replace(stack, plate=stack.plate.as_modulator())
+        plate, *others = (each.as_modulator() for each in (stack.plate, *stack.other_plates))
+        worst, stack = "slm", replace(stack, plate=plate, other_plates=tuple(others))
     return MaskReadBack(
         stack.with_heights(heights_um[worst]),
         {

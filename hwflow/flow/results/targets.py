@@ -8,7 +8,7 @@ from hwflow.flow.metrics import Group
 @dataclass(frozen=True, kw_only=True)
 class DesignTargetFigures(Group):
     scored_by: str | None = None
-    """What stands in the place of each accuracy: `r2` or `fidelity`. None for a classifier."""
+    """What stands in the place of each accuracy: `r2`, `fidelity` or `efficiency`."""
     test_r2: float | None = None
     test_rms_error: float | None = None
     test_fidelity: float | None = None

@@ -6,7 +6,7 @@ from hwflow.data import Dataset
 from hwflow.design.target import Target
 from hwflow.training.objective.base import Lesson, Objective
 from hwflow.training.objective.classes import Classification
-from hwflow.training.objective.fields import FieldMatching, ModeSorting
+from hwflow.training.objective.fields import FieldMatching, ModeSorting, ModeSortingInSpace
 from hwflow.training.objective.images import Imaging
 from hwflow.training.objective.numbers import Regression
 
@@ -23,6 +23,8 @@ _TYPES: dict[str, type[Objective]] = {
 
 def objective_type(target: Target) -> type[Objective]:
     """The objective for this kind of target, for what needs no data."""
+    if target.kind == "modes" and len(target.shape) == 2:
+        return ModeSortingInSpace
     return _TYPES[target.kind]
 
 

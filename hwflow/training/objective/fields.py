@@ -25,8 +25,11 @@ from hwflow.training.objective.light import (
 
 EFFICIENCY_WEIGHT = 0.02
 """Of −log(efficiency) in a transform's loss, which would otherwise not mind losing light."""
-CROSSTALK_WEIGHT, LOW_CROSSTALK = 0.3, 10**-2.5
+CROSSTALK_WEIGHT, LOW_CROSSTALK = 0.1, 0.01
 """A sorter gives up this much of a decibel of loss for one of crosstalk, until that is low."""
+FAINT = 0.03
+"""Added to the share that a mode's own port takes. At first that is nearly none, and the gradient
+of its logarithm would be so large that Adam took small steps for the rest of training."""
 SAME_PORT, SEPARATE_PORTS = 0.999, 0.01
 """Two targets are one port above the first fidelity, and have a crosstalk below the second."""
 _MOST_PORTS = 2048
@@ -115,27 +118,40 @@ class ModeSorting(_Fields):
     def loss(self, outputs: Tensor, samples: Tensor) -> Tensor:
         ports = self._ports
         powers = ports.powers(by_wavelength(outputs)) / self._launched[samples, None, None]
-        leaks = (ports.crosstalk(powers, samples) / LOW_CROSSTALK).log1p()
-        losses = CROSSTALK_WEIGHT * leaks - (ports.own(powers, samples) + TINY).log()
-        return losses.mean(1).sum()
+        own = ports.own(powers, samples) + FAINT
+        leaks = (ports.leaked(powers, samples) / own / LOW_CROSSTALK).log1p()
+        return (CROSSTALK_WEIGHT * leaks - own.log()).mean(1).sum()
 
     def errors(self, outputs: Outputs, split: Split) -> np.ndarray:
         return 1 - fidelity(*beside_targets(outputs, split), 2).mean(1).numpy()
 
     def figures(self, outputs: Outputs, split: Split) -> dict[str, float]:
-        ports, given = Ports(torch.from_numpy(split.labels)), beside_targets(outputs, split)[0]
-        powers = ports.powers(given) / _launched(split)[:, None, None]
-        own = ports.own(powers)
+        ports = Ports(torch.from_numpy(split.labels))
+        shares = ports.shares(outputs, split)
+        own = ports.own(shares)
         return {
-            "fidelity": float(1 - self.errors(outputs, split).mean()),
+            self.score_name: float(1 - self.errors(outputs, split).mean()),
             "insertion_loss_db": -decibels(own.mean()),
-            "crosstalk_db": decibels(ports.crosstalk(powers).max()),
+            "crosstalk_db": decibels(ports.crosstalk(shares).max()),
             "mode_dependent_loss_db": decibels(own.max()) - decibels(own.min()),
         }
 
     def exhibits(self, outputs: Outputs, split: Split) -> dict[str, np.ndarray]:
         ports = Ports(torch.from_numpy(split.labels))
         return super().exhibits(outputs, split) | ports.exhibits(outputs, split)
+
+
+class ModeSortingInSpace(ModeSorting):
+    """Scored by the share of each input that its target takes.
+
+    Masks can scatter light right out of the window, which a fidelity would not show.
+    """
+
+    score_name = "efficiency"
+
+    def errors(self, outputs: Outputs, split: Split) -> np.ndarray:
+        ports = Ports(torch.from_numpy(split.labels))
+        return 1 - ports.own(ports.shares(outputs, split)).mean(1).numpy()
 
 
 class Ports:
@@ -161,13 +177,19 @@ class Ports:
     def own(self, powers: Tensor, samples: Tensor | slice = slice(None)) -> Tensor:
         return (powers * self.is_own[samples]).sum(2)
 
-    def crosstalk(self, powers: Tensor, samples: Tensor | slice = slice(None)) -> Tensor:
+    def leaked(self, powers: Tensor, samples: Tensor | slice = slice(None)) -> Tensor:
+        return (powers * ~self.is_own[samples]).sum(2)
+
+    def crosstalk(self, powers: Tensor) -> Tensor:
         """The power that each input puts into all other ports, over that in its own."""
-        return (powers * ~self.is_own[samples]).sum(2) / (self.own(powers, samples) + TINY)
+        return self.leaked(powers) / (self.own(powers) + TINY)
+
+    def shares(self, outputs: Outputs, split: Split) -> Tensor:
+        """`powers`, over the power of each sample of `split`."""
+        return self.powers(beside_targets(outputs, split)[0]) / _launched(split)[:, None, None]
 
     def exhibits(self, outputs: Outputs, split: Split) -> dict[str, np.ndarray]:
-        powers = self.powers(beside_targets(outputs, split)[0]) / _launched(split)[:, None, None]
-        return {"coupling": powers.numpy()}
+        return {"coupling": self.shares(outputs, split).numpy()}
 
 
 def _separate_ports(split: Split) -> Ports | None:

@@ -18,7 +18,7 @@ from hwflow.training.objective.light import (
     power,
 )
 
-EFFICIENCY_WEIGHT = 0.02
+EFFICIENCY_WEIGHT = 0.1
 """Of −log(efficiency) in the loss. Without it, a faint image would be as good as a bright one."""
 _WHOLE_IMAGE = (1, 2)
 

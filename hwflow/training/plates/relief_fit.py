@@ -61,9 +61,13 @@ class ReliefFit:
             tuned, rows = self.tune(start, math.ceil(updates / self.setup.batches))
             history += rows
             scores = self._merits(self.made(tuned), probes)
-            has_gained = scores.mean() > reached.mean()
+            gain = scores.mean() - reached.mean()
+            has_gained = gain > 0
             design, reached = (tuned, scores) if has_gained else (start, reached)
             if not has_gained and self._could_be_chance(wanted, reached, probes):
+                break
+            # Real plates pass less light than ideal ones, and no training wins all of it back.
+            if dataset.target.is_optical and gain < TOLERANCE and updates > rounds[0]:
                 break
         return design, history
 
