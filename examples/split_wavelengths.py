@@ -1,4 +1,4 @@
-"""Split a beam of red and green light into two spots, with three plates of etched silica.
+"""Split a beam of red and green light into two spots, with three plates of greyscale resist.
 
 python examples/split_wavelengths.py [FOLDER]
 """
@@ -12,13 +12,13 @@ from hwflow.config.flow import Flow
 from hwflow.data.beams import hermite_gauss
 from hwflow.flow import run_flow
 
-SIZE = 48
+SIZE = 32
 RED_UM, GREEN_UM = 0.633, 0.532
 
 
 def main(folder: Path) -> None:
-    beam = hermite_gauss(SIZE, waist_px=10)
-    left, right = (hermite_gauss(SIZE, waist_px=3, centre_px=(0, across)) for across in (-4.5, 4.5))
+    beam = hermite_gauss(SIZE, waist_px=8)
+    left, right = (hermite_gauss(SIZE, waist_px=2.5, centre_px=(0, across)) for across in (-5, 5))
     folder.mkdir(parents=True, exist_ok=True)
     # One input, with a target for each wavelength.
     np.savez(folder / "beams.npz", x=[beam], y=[[left, right]])
@@ -31,16 +31,16 @@ def main(folder: Path) -> None:
         # Over about three waves of depth, the two colours' delays part by half a wave.
         "relief_depth_um": 4.0,
         "pitch_um": 12,
-        "spacing_um": [1000, 15_000, 15_000, 15_000],
+        "spacing_um": [1000, 16_000, 16_000, 8000],
         "oversample": 2,
     }
     flow = {
         "name": "splitter",
-        "process": "etched-silica",
+        "process": "greyscale-resist",
         "data": {"source": str(folder / "beams.npz"), "target": "modes"},
         "model": {"kind": "diffractive", "optics": optics},
         "train": {"epochs": 10, "learning_rate": 0.5},
-        "quantize": {"levels": 16},
+        "quantize": {"levels": 64, "epochs": 2},
     }
     read_back = run_flow(Flow.model_validate(flow), folder / "run")["verify"]
     print(

@@ -277,8 +277,16 @@ def report(run: Path, settings: Settings) -> Metrics:
 @_RUN
 @click.argument("inputs", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--frames", is_flag=True, help="INPUTS are frames of the calibrated camera.")
-def predict(run: Path, inputs: tuple[Path, ...], frames: bool, settings: Settings) -> Metrics:
-    """Classify new samples with RUN's design."""
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A new NPY file for the outputs of a design that gives images or fields.",
+)
+def predict(
+    run: Path, inputs: tuple[Path, ...], frames: bool, output: Path | None, settings: Settings
+) -> Metrics:
+    """Give the class, numbers, image or field of new samples with RUN's design."""
     from hwflow.flow import Run
     from hwflow.flow.predict import predict
 
@@ -286,7 +294,7 @@ def predict(run: Path, inputs: tuple[Path, ...], frames: bool, settings: Setting
         from hwflow.flow.bench_use import predict_frames
 
         return predict_frames(Run(run), inputs)
-    return predict(Run(run), inputs, settings)
+    return predict(Run(run), inputs, settings, output)
 
 
 @_command("patterns")

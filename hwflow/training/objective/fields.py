@@ -25,8 +25,10 @@ from hwflow.training.objective.light import (
 
 EFFICIENCY_WEIGHT = 0.02
 """Of −log(efficiency) in a transform's loss, which would otherwise not mind losing light."""
-CROSSTALK_WEIGHT, LOW_CROSSTALK = 0.1, 0.01
-"""A sorter gives up this much of a decibel of loss for one of crosstalk, until that is low."""
+CROSSTALK_WEIGHT = 2.0
+"""Beside −log(efficiency) in a sorter's loss. It keeps light from being shared out among ports."""
+LOG_CROSSTALK_WEIGHT, LOW_CROSSTALK = 0.1, 0.01
+"""A sorter also gives up this much of a decibel of loss for one of crosstalk, until that is low."""
 FAINT = 0.03
 """Added to the share that a mode's own port takes. At first that is nearly none, and the gradient
 of its logarithm would be so large that Adam took small steps for the rest of training."""
@@ -119,8 +121,9 @@ class ModeSorting(_Fields):
         ports = self._ports
         powers = ports.powers(by_wavelength(outputs)) / self._launched[samples, None, None]
         own = ports.own(powers, samples) + FAINT
-        leaks = (ports.leaked(powers, samples) / own / LOW_CROSSTALK).log1p()
-        return (CROSSTALK_WEIGHT * leaks - own.log()).mean(1).sum()
+        crosstalk = ports.leaked(powers, samples) / own
+        in_decibels = LOG_CROSSTALK_WEIGHT * (crosstalk / LOW_CROSSTALK).log1p()
+        return (CROSSTALK_WEIGHT * crosstalk + in_decibels - own.log()).mean(1).sum()
 
     def errors(self, outputs: Outputs, split: Split) -> np.ndarray:
         return 1 - fidelity(*beside_targets(outputs, split), 2).mean(1).numpy()
