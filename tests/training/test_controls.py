@@ -49,6 +49,12 @@ def test_the_linear_control_is_as_strong_as_scikit_learns():
     assert found.weights == peer.coef_.size + peer.intercept_.size
 
 
+def test_the_linear_control_takes_a_table_of_whole_numbers():
+    samples = np.random.default_rng(0).integers(0, 3000, (300, 2)).astype(np.uint16)
+    data = dataset_of(samples, (samples[:, 0] > samples[:, 1]).astype(int))
+    assert fitting.linear(TrainingSetup(data), epochs=20).test > 0.9
+
+
 def test_the_test_set_has_no_part_in_tuning():
     data = stripes()
     swapped = replace(data, test=Split(data.test.samples, 1 - data.test.labels))

@@ -59,6 +59,8 @@ class LinearLayer(Trainable):
     def _seen(self, samples: Tensor) -> Tensor:
         parts = samples.to(self._device).split(self._at_once)
         values = torch.cat([self._view(part) for part in parts])
+        # A table of whole numbers is stored as integers.
+        values = values.to(torch.promote_types(values.dtype, torch.float32))
         return (torch.view_as_real(values) if values.is_complex() else values).flatten(1)
 
 
