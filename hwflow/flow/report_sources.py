@@ -1,15 +1,18 @@
 """What the chapters of the report draw on: the run's results, tables and test set."""
 
+import csv
 import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from hwflow.data import Split
-from hwflow.data.table import Table, read_table
-from hwflow.errors import HwflowError
+from hwflow.data.cells import Rows
+from hwflow.data.table import Table
+from hwflow.errors import HwflowError, InputError
 from hwflow.flow.declarations import ReportContext
 from hwflow.flow.metrics import Result
 from hwflow.flow.outcome import Outcome
@@ -32,6 +35,11 @@ class Sources:
         except HwflowError as error:
             log.warning("Leaving out the figures that need the test set. %s", error)
             return None
+
+    @cached_property
+    def saved_by_verify(self) -> dict[str, np.ndarray]:
+        """Its arrays, by name."""
+        return {path.stem: np.load(path) for path in self.context.verified.folder.glob("*.npy")}
 
     @cached_property
     def accuracies(self) -> dict[str, float]:
@@ -74,8 +82,14 @@ class Sources:
 
 
 def table_of(outcome: Outcome[Result], name: str) -> Table | None:
-    path = outcome.folder / name
-    return read_table(path) if path.is_file() else None
+    """A step's own table, whose format is known. To detect it would take longer than a figure."""
+    if not (path := outcome.folder / name).is_file():
+        return None
+    with path.open(newline="", encoding="utf-8") as file:
+        lines = [line for line in csv.reader(file) if line]
+    if len(lines) < 2 or len({len(line) for line in lines}) > 1:
+        raise InputError(f"{path} is damaged. Run hwflow {outcome.kind.step} again.")
+    return Table(path, ",", tuple(lines[0]), Rows(lines[1:]), range(2, len(lines) + 1))
 
 
 def grids_of(*outcomes: Outcome[Result], without: Collection[str] = ()) -> list[Grid]:

@@ -52,7 +52,7 @@ def target_chapter(sources: Sources) -> Chapter:
             f" Another {trained.repeated_test_samples:,} test samples were left out, as they are "
             "training samples too."
         )
-    if sources.test and sources.test is context.dataset.train:
+    if context.design.target.is_optical and sources.test and sources.test is context.dataset.train:
         notes.append(
             "The pairs say what the optics must do, so none is held out: every figure is that of "
             "the pairs that were trained on."
@@ -65,7 +65,7 @@ def target_chapter(sources: Sources) -> Chapter:
 def _exhibits(sources: Sources) -> tuple[Exhibits, str]:
     """Those that `verify` saved or, without them, the design's own. Then whose they are."""
     context = sources.context
-    if saved := {path.stem: np.load(path) for path in context.verified.folder.glob("*.npy")}:
+    if saved := sources.saved_by_verify:
         return saved, "the written files"
     if not sources.test:
         return {}, ""

@@ -14,6 +14,7 @@ from hwflow.flow.light import in_source, through_camera
 from hwflow.flow.results import Accuracies, ReadBack
 from hwflow.flow.results.files import Light
 from hwflow.flow.tables import write_table
+from hwflow.report.responses import light_of_examples
 from hwflow.training.objective import Objective
 from hwflow.training.objective.base import TOLERATED_DROP
 from hwflow.training.setup import TrainingSetup, choose_device
@@ -47,7 +48,8 @@ def classify(
         relief = masks.model(context.readback_oversample, len(test)) if masks else None
         fields = classifier.front_end(test, electronics, relief, device)
     outputs, lossless_accuracy = _outputs(fields, chip, electronics, NOMINAL), None
-    for name, values in objective.exhibits(outputs, test).items():
+    exhibits = objective.exhibits(outputs, test) | light_of_examples(context.design, test)
+    for name, values in exhibits.items():
         np.save(context.folder / f"{name}.npy", values)
     # An encoder's law counts on its losses, so such a chip has no lossless twin.
     if chip.layers and electronics.classes and not any(electronics.encoders):

@@ -3,11 +3,14 @@
 import numpy as np
 import torch
 
-from hwflow.data import Dataset
-from hwflow.design.free_space import FreeSpace
+from hwflow.data import Dataset, Split
 from hwflow.design.network import Design
 from hwflow.nn.free_space import FreeSpaceNet
+from hwflow.report.planes import thinned
+from hwflow.training.objective import objective_type
 from hwflow.training.setup import TrainingSetup
+
+_EXAMPLES = 6
 
 
 @torch.no_grad()
@@ -20,8 +23,20 @@ def exhibits(design: Design, dataset: Dataset) -> dict[str, np.ndarray]:
 
 
 @torch.no_grad()
-def detector_intensity(stack: FreeSpace, images: np.ndarray) -> np.ndarray:
-    """The intensity on the detector plane for each image."""
-    model = FreeSpaceNet(stack).eval()
-    fields = [model.detector_field(image) for image in torch.from_numpy(images).split(1)]
-    return torch.cat(fields).abs().square().numpy()
+def light_of_examples(design: Design, test: Split) -> dict[str, np.ndarray]:
+    """A few test images, each with its class or title and its light on the detector plane.
+
+    There are none without masks, or where the light is itself the result and is shown as such.
+    """
+    if not (design.free_space and design.classes):
+        return {}
+    chosen = objective_type(design.target).examples(test, _EXAMPLES)
+    images, model = test.samples[list(chosen)], FreeSpaceNet(design.free_space).eval()
+    planes = [
+        model.detector_field(image)[0].abs().square() for image in torch.from_numpy(images).split(1)
+    ]
+    return {
+        "example_images": images,
+        "example_names": np.array(list(chosen.values())),
+        "example_light": np.array([thinned(plane.numpy()) for plane in planes]),
+    }

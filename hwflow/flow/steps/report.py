@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import fields
 
+import numpy as np
+
 from hwflow.flow.declarations import ReportContext
 from hwflow.flow.directory import as_yaml
 from hwflow.flow.report_bench import bench_chapter, bench_headlines
@@ -18,7 +20,6 @@ from hwflow.report.figures import masks, pruning, robustness, style, training
 from hwflow.report.page import Chapter, Grid, Page, Picture, shown, write_page
 
 PAGE_FILE = "report.html"
-_SAMPLES_SHOWN = 6
 
 
 def run(context: ReportContext) -> Reported:
@@ -93,23 +94,29 @@ def _masks(sources: Sources) -> Chapter:
     if stack := design.free_space:
         caption = "The masks' delays as seen from the detector, and their histograms."
         pictures.append(sources.picture("masks", masks.masks_and_histograms(stack), caption))
-    # A stack whose light is its result has shown that light already.
-    if stack and sources.test and design.classes:
-        from hwflow.report.responses import detector_intensity
-        from hwflow.training.objective import objective_type
-
-        chosen = objective_type(design.target).examples(sources.test, _SAMPLES_SHOWN)
-        images = sources.test.samples[list(chosen)]
+    if stack and design.classes and (examples := _examples(sources)):
         titles = [
             training.short_name(design.classes, name) if isinstance(name, int) else name
-            for name in chosen.values()
+            for name in examples["example_names"].tolist()
         ]
-        figure = masks.detector_light(stack, images, detector_intensity(stack, images), titles)
+        images, light = examples["example_images"], examples["example_light"]
+        figure = masks.detector_light(stack, images, light, titles)
         caption = "Test images, and their light on the detector plane."
         pictures.append(sources.picture("detector", figure, caption))
     return Chapter(
         "Masks", pictures, grids_of(sources.context.quantized, sources.context.exported_masks)
     )
+
+
+def _examples(sources: Sources) -> dict[str, np.ndarray]:
+    """Those that `verify` saved spare the report from loading the data and torch."""
+    if "example_light" in sources.saved_by_verify:
+        return sources.saved_by_verify
+    if not sources.test:
+        return {}
+    from hwflow.report.responses import light_of_examples
+
+    return light_of_examples(sources.context.design, sources.test)
 
 
 def _pruning(sources: Sources) -> Chapter:

@@ -1,6 +1,5 @@
 """The phase masks, and the light behind them."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,8 +10,9 @@ from matplotlib.ticker import PercentFormatter
 from hwflow.design.circuit import TWO_PI
 from hwflow.design.free_space import FreeSpace
 from hwflow.report.figures.style import COLOURS, panels
+from hwflow.report.planes import thinned
 
-_MOST_MASKS, _BINS, _MOST_PIXELS = 10, 64, 512
+_MOST_MASKS, _BINS = 10, 64
 _TICKS_RAD = ([0, np.pi, TWO_PI], ["0", "π", "2π"])
 
 
@@ -26,7 +26,7 @@ def masks_and_histograms(stack: FreeSpace) -> Figure:
     edges = (np.arange(_BINS + 2) - 0.5) * TWO_PI / _BINS
     for number, (top, bottom) in zip(numbers, grid.T, strict=True):
         phase_rad = stack.heights_rad[number] % TWO_PI
-        image = top.imshow(_thinned(phase_rad), cmap="twilight", vmin=0, vmax=TWO_PI)
+        image = top.imshow(thinned(phase_rad), cmap="twilight", vmin=0, vmax=TWO_PI)
         top.set_title(f"Mask {number + 1}")
         top.set_axis_off()
         bottom.stairs(np.histogram(phase_rad, edges)[0] / phase_rad.size, edges, fill=True)
@@ -52,7 +52,7 @@ def detector_light(
     ):
         top.imshow(image, cmap="gray", vmin=0, vmax=1)
         top.set_title(title)
-        bottom.imshow(_thinned(intensity), cmap="inferno", vmin=0, extent=(0, columns, rows, 0))
+        bottom.imshow(intensity, cmap="inferno", vmin=0, extent=(0, columns, rows, 0))
         for row, column, side in () if stack.detectors is None else stack.detectors:
             bottom.add_patch(
                 Rectangle((column, row), side, side, fill=False, ec=COLOURS[5], lw=0.5)
@@ -62,9 +62,3 @@ def detector_light(
     grid[0, 0].set_ylabel("Input")
     grid[1, 0].set_ylabel("Detector")
     return figure
-
-
-def _thinned(plane: np.ndarray) -> np.ndarray:
-    """No more pixels along a side than print can show, as a PDF would hold them all."""
-    stride = math.ceil(max(plane.shape) / _MOST_PIXELS)
-    return plane[::stride, ::stride]

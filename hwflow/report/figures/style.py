@@ -1,5 +1,6 @@
 """One look for every figure, at sizes that suit a journal's columns."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,14 +15,18 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from hwflow.data.table import Table
+from hwflow.report.figures import font
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 """Okabe and Ito's, which stay distinct to colour-blind readers."""
 GREY = "#777777"
 DOTS_PER_INCH = 200
+_QUICK_PNG = {"compress_type": zlib.Z_RLE}
+"""Figures are mostly runs of one colour, so a wider search for repeats gains little."""
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,
+    "axes.titley": 1.0,  # Otherwise every drawing measures the ticks again to place it.
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -40,7 +45,7 @@ _STYLE: dict[Any, Any] = {
 @contextmanager
 def styled() -> Iterator[None]:
     """Draw and save inside this. It leaves a caller's own matplotlib settings alone."""
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(_STYLE | {"font.family": font.families()}):
         yield
 
 
@@ -65,8 +70,17 @@ def series(table: Table, heading: str) -> np.ndarray:
 def save(figure: Figure, stem: Path) -> Path:
     """Write a PDF for print and a PNG for the page, and return the PNG."""
     # Laid out once here, or each file would be drawn twice.
-    ConstrainedLayoutEngine().execute(figure)
     figure.set_layout_engine(None)
-    figure.savefig(stem.with_suffix(".png"), metadata={"Software": None})
+    ConstrainedLayoutEngine().execute(figure)
+    figure.savefig(stem.with_suffix(".png"), metadata={"Software": None}, pil_kwargs=_QUICK_PNG)
+    for axes in figure.axes:
+        _pin_labels(axes)
     figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
     return stem.with_suffix(".png")
+
+
+def _pin_labels(axes: Axes) -> None:
+    """Keep the labels where they are, as finding their places means measuring every tick."""
+    for axis in (axes.xaxis, axes.yaxis):
+        in_pixels = axis.label.get_transform().transform(axis.label.get_position())
+        axis.set_label_coords(*axes.transAxes.inverted().transform(in_pixels))

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.font_manager import findfont, get_font
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from hwflow.data.table import Table
+from hwflow.report.figures.font import WHOLE_FONT
 from hwflow.report.figures.style import COLOURS, accuracy_axis, panels, series
 
 _MOST_CLASSES_NAMED, _MOST_CLASSES_COUNTED, _LONGEST_NAME = 30, 12, 16
@@ -65,7 +66,7 @@ def confusion_matrix(counts: np.ndarray, classes: Sequence[str]) -> Figure:
 
 def short_name(classes: Sequence[str], label: int) -> str:
     """A class's name or, where the font cannot write it, its number in the page's table."""
-    name, glyphs = classes[label], get_font(findfont(FontProperties())).get_charmap()
+    name, glyphs = classes[label], get_font(findfont(WHOLE_FONT)).get_charmap()
     if not all(ord(letter) in glyphs for letter in name):
         return f"#{label}"
     return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
