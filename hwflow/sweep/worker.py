@@ -80,7 +80,9 @@ class Worker:
             stdout=subprocess.PIPE,
             text=True,
             env=self._environment,
-            start_new_session=True,  # Ctrl-C is for the sweep, which then ends its workers.
+            # Ctrl-C is for the sweep, which then ends its workers. A session of their own would do
+            # that too, but Linux would then schedule them with no regard to the sweep's `nice`.
+            process_group=0,
         )
 
 

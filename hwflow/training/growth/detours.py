@@ -7,13 +7,14 @@ column is a *gap*: gap g lies between wires g − 1 and g. Only its own MZIs pin
 import numpy as np
 
 from hwflow.training.growth.braid import Braid, Sites
-from hwflow.training.growth.untangling import Order
+from hwflow.training.growth.untangling import Order, stretch
 
 _BLOCKED = np.float32(1e4)
 
 
 class Detours:
-    def __init__(self, braid: Braid, lines: np.ndarray) -> None:
+    def __init__(self, braid: Braid, lines: np.ndarray, with_stretch: bool = False) -> None:
+        """`with_stretch`, long moves count as further crossings."""
         self._braid, order = braid, Order.of(braid, lines)
         self._gaps = gaps = np.arange(len(lines) + 1)
         self._entering, self._leaving = np.full((2, *braid.partner.shape), -1)
@@ -29,6 +30,8 @@ class Detours:
         )
         self._crossed = (was_above[:, :, None] != is_above[:, None]).sum(3, np.float32)
         """(column, gap, gap at the next column): how many lines lie in the way."""
+        if with_stretch:
+            self._crossed += stretch(gaps - gaps[:, None])
         self._from_west = self._fewest(self._crossed, self._leaving, 1)
         self._from_east = self._fewest(self._crossed.transpose(0, 2, 1), self._entering, -1)
 

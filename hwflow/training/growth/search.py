@@ -37,7 +37,7 @@ _FEWEST_NEW, _MOST_NEW_SHARE = 6, 0.4
 # Even while the chip grows, this share of it is cut in every round.
 _ALWAYS_CUT = 0.04
 _STEPS, _LAST_STEPS, _LAST_SAMPLES_FACTOR = 5, 40, 6
-_SWEEPS = 150
+_SWEEPS = 400
 # A settled round that ends with this much more loss than the best is taken back.
 _LASTING_HARM = 0.04
 _ROUNDS_A_POINT = 5
@@ -137,6 +137,7 @@ class _Search:
                 done = number / rounds
                 model = self._round(model, done)
                 advance()
+                self._log(model, number)
                 if number % _ROUNDS_A_POINT == 0:
                     self.record(model, "growth")
                 if not is_sized and (self._fullest(model) > _TIGHTENING or done >= _GROWN):
@@ -173,6 +174,19 @@ class _Search:
         model = tuned(self._tidied(model), batch, _STEPS)
         self.market.adjust(self.market.fullness(model, self.market.crossings(model)))
         return model
+
+    def _log(self, model: Model, number: int) -> None:
+        if log.isEnabledFor(logging.DEBUG):
+            shares = self.market.fullness(model, self.market.crossings(model))
+            taken = ", ".join(f"{share:.0%} of {name}" for name, share in shares.items())
+            loss = self.validation.loss(model)
+            log.debug(
+                "prune: round %d, %d MZIs, validation loss %.4f, %s",
+                number,
+                model.mzis,
+                loss,
+                taken,
+            )
 
     def _tidied(self, model: Model) -> Model:
         model = model.with_braids(braid.with_couplings_up_to(1) for braid in model.braids)

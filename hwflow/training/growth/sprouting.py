@@ -44,7 +44,9 @@ def sprouted(
 ) -> Model:
     """Up to `count` more MZIs, which hardly couple yet. A layer keeps to its width in inputs."""
     model = with_spare_detectors_levelled(model, batch)
-    detours = list(map(Detours, model.braids, model.fed))
+    detours = [
+        Detours(*pair, with_stretch=True) for pair in zip(model.braids, model.fed, strict=True)
+    ]
     listed = max(_LISTED_FOR_EACH * count, _FEWEST_LISTED)
     shortlist = _shortlist(model, batch, listed, market, detours, widths, rng)
     layer_of = np.repeat(np.arange(len(detours)), [len(s.column) for s in shortlist.sites])

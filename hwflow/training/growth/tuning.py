@@ -24,7 +24,7 @@ Losses = Callable[[Tensor, Tensor], Tensor]
 _SAMPLES_AT_ONCE = 4096
 # This share of a draw is spread evenly, as a step can turn any sample into a hard one.
 _EVEN_SHARE = 0.25
-DAMPING = 0.1
+DAMPING = 0.03
 """Each parameter's curvature is raised by this many times the loss. Some only repeat others, and
 the curvature says little of a step of a radian."""
 ROUNDING = 1e-4

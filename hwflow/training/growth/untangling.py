@@ -16,8 +16,14 @@ from hwflow.training.growth.braid import Braid
 
 # Temperatures, in crossings.
 _HOT, _COLD = 0.5, 0.12
-# The longest move between two columns sets their distance, so a squared move costs this much too.
-_STRETCH = 0.04
+# The longest move between two columns sets their distance, and so the chip's length and loss. A
+# move costs this many crossings, times the square of the wires that it passes beyond a few.
+_STRETCH, _FEW_WIRES = 0.5, 2
+
+
+def stretch(moves: np.ndarray) -> np.ndarray:
+    """What moves of so many wires cost beside their crossings."""
+    return _STRETCH * np.maximum(np.abs(moves) - _FEW_WIRES, 0) ** 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +50,18 @@ class Order:
         was_above = before[:, :, None] < before[:, None]
         return int(np.count_nonzero(was_above & (after[:, :, None] > after[:, None])))
 
+    @property
+    def energy(self) -> float:
+        return self.crossings + float(stretch(self.wire[1:] - self.leaving[:-1]).sum())
+
 
 def untangled(braid: Braid, lines: np.ndarray, sweeps: int, rng: np.random.Generator) -> Braid:
-    """The same function with no more crossings. MZIs also move to the idle columns beside them."""
+    """The same function in an order that is no worse. MZIs also move to the idle columns beside them."""
     start, coupling = Order.of(braid, lines), np.ascontiguousarray(braid.coupling[:, lines])
     found = Order(lines, start.partner.copy(), start.wire.copy())
     temperatures = np.geomspace(_HOT, _COLD, sweeps)
     _anneal(found.partner, found.wire, coupling, temperatures, rng)
-    if found.crossings > start.crossings:
+    if found.energy > start.energy:
         found, coupling = start, braid.coupling[:, lines]
     partner, couplings, height = braid.partner.copy(), braid.coupling.copy(), braid.height.copy()
     partner[:, lines], couplings[:, lines] = lines[found.partner], coupling
@@ -106,7 +116,7 @@ def _energy(
         for place in range(top, end):
             line = line_on[column, place]
             start, finish = wire[gap, partner[gap, line]], wire[gap + 1, line]
-            energy += _STRETCH * (finish - start) ** 2
+            energy += _STRETCH * max(abs(finish - start) - _FEW_WIRES, 0) ** 2
             for later in range(place + 1, end):
                 other = line_on[column, later]
                 was_above = start < wire[gap, partner[gap, other]]
