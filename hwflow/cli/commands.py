@@ -358,7 +358,11 @@ def sweep(flow: str, no_run: bool, settings: Settings, **options: Any) -> Metric
 @click.argument("file", type=_FILE)
 @_OUTPUT(required=True, help="The run directory to start.")
 def import_(file: Path, run: str, settings: Settings) -> Metrics:
-    """Start a run from a matrix or from phase masks."""
+    """Start a run from a matrix, an ONNX perceptron or phase masks.
+
+    With --set data.source=..., a perceptron or masks are scored on that data, and every later
+    command works as it does after train.
+    """
     from hwflow.flow import import_file
 
     return import_file(file, run, settings)

@@ -1,4 +1,4 @@
-"""The settings of a classifier that was trained elsewhere."""
+"""The settings of a model that was trained elsewhere."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -37,5 +37,5 @@ class ImportedModel(Section):
     """Refuse a model that only guesses, or that does clearly better with its inputs scaled in
     another usual way or its classes in another order."""
     teaches: bool = True
-    """Fine-tune an imported classifier towards its own scores, so that the chip goes on deciding
+    """Fine-tune an imported perceptron towards its own outputs, so that the chip goes on answering
     as it does. False fine-tunes on the labels. `train.distill` overrules both."""

@@ -55,7 +55,7 @@ def paired_dataset(source: Source, settings: Data, seed: int = 0) -> Dataset:
             digest.update(np.ascontiguousarray(array).data)
     (train, validation, test), repeats = _splits(parts, settings, seed)
     target, names = _target(train.labels, settings), source.target_names
-    if not (target.is_optical or names):
+    if not (target.shape or names):
         names = tuple(f"y{number}" for number in range(1, len(target.scale) + 1))
     described = names, digest.hexdigest(), source.skipped, source.columns, repeats, black
     return Dataset(train, validation, test, *described, target)

@@ -110,9 +110,14 @@ class Design:
         return [layer.fed_circuit(self.response) for layer in self.layers]
 
     @property
+    def has_readout(self) -> bool:
+        """Whether electronics make scores of its light. Without them, the light is its result."""
+        return bool(self.classes)
+
+    @property
     def keeps_output_phases(self) -> bool:
         """Classes and numbers are read as power. A matrix's outputs are fields."""
-        return not self.classes
+        return not self.has_readout
 
     def count(self, kind: Kind) -> int:
         return sum(circuit.count(kind) for circuit in self.fed_circuits)

@@ -1,5 +1,6 @@
-"""What a network's outputs stand for."""
+"""What a network's outputs stand for. `training.objective` has all that needs torch or data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,9 +30,28 @@ class Target:
     """Each number's mean and standard deviation in the training data, in its own unit."""
 
     @property
-    def is_optical(self) -> bool:
-        """Whether the light itself is the result, with no electronics behind it."""
-        return bool(self.shape)
+    def takes_fields(self) -> bool:
+        """Whether a sample is a complex field, and not an image or a table's row."""
+        return self.kind in ("fields", "modes")
+
+    def answers(self, outputs: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:
+        """For each sample, its class and probability, its numbers, or its image or field.
+
+        Args:
+            outputs: The network's, with a row for each sample.
+            names: Those of the classes or the numbers.
+        """
+        if self.kind == "classes":
+            shares = 1 / np.exp(outputs - outputs.max(1, keepdims=True)).sum(1)
+            return [
+                {"class": names[label], "probability": share}
+                for label, share in zip(outputs.argmax(1).tolist(), shares.tolist(), strict=True)
+            ]
+        if self.kind == "numbers":
+            rows = self.numbers(outputs).tolist()
+            return [{"numbers": dict(zip(names, row, strict=True))} for row in rows]
+        has_one_wavelength = outputs.ndim == 4 and outputs.shape[1] == 1
+        return [{"light": light} for light in (outputs[:, 0] if has_one_wavelength else outputs)]
 
     def numbers(self, outputs: np.ndarray) -> np.ndarray:
         """A network's (samples, numbers) outputs, in the units of the training data."""

@@ -13,7 +13,6 @@ from hwflow.flow.tables import write_table
 from hwflow.lab.optical.calibration import Calibration
 from hwflow.lab.optical.frame_files import FrameFiles
 from hwflow.lab.optical.patterns import Patterns
-from hwflow.training.objective import objective_type
 
 LIST_FILE = "patterns.csv"
 
@@ -61,7 +60,7 @@ def predict_frames(run: Run, inputs: Iterable[Path]) -> Metrics:
         frames = FrameFiles(path, shape=tuple(calibration.dark.shape))
         found = {number: calibration.outputs(frame[None]) for number, frame in frames.read()}
         outputs = torch.cat([found[number] for number in sorted(found)])
-        answers = objective_type(design.target).predictions(design, outputs)
+        answers = design.target.answers(outputs.numpy(force=True), design.classes)
         predictions += [
             {"input": name} | each for name, each in zip(frames.names, answers, strict=True)
         ]

@@ -9,7 +9,6 @@ import numpy as np
 
 from hwflow.data.targets import PLANE_WAVE
 from hwflow.design import evaluation
-from hwflow.design.answers import answers
 from hwflow.design.network import Design
 from hwflow.errors import InputError, first_few
 from hwflow.flow.directory import Run
@@ -42,7 +41,7 @@ def predict(
     predictions = [
         {"input": name} | answer
         for names, outputs in _outputs(design, readable(), flow.device)
-        for name, answer in zip(names, answers(design, outputs), strict=True)
+        for name, answer in zip(names, design.target.answers(outputs, design.classes), strict=True)
     ]
     if not predictions:
         unreadable = f" Unreadable: {first_few(skipped)}." if skipped else ""
@@ -86,9 +85,9 @@ def _outputs(
 def _check_output(design: Design, output: Path | None) -> None:
     if design.input_shape == PLANE_WAVE:
         raise InputError("A hologram is lit by a plane wave, so it takes no samples.")
-    if design.target.is_optical and not output:
+    if not (design.has_readout or output):
         raise InputError("This design gives light, not a line of text. Add -o FILE.npy.")
-    if output and not design.target.is_optical:
+    if output and design.has_readout:
         raise InputError("-o is for images and fields. To keep these predictions, use --json.")
     if output and output.exists():
         raise InputError(f"{output} exists. Give another name, or remove it.")

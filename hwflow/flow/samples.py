@@ -24,7 +24,7 @@ def new_samples(
             f"{run.path} holds an imported design, which classifies nothing. A model or masks do, "
             "if they are imported with --set data.source=..."
         )
-    read = read_fields if design.target.kind in ("fields", "modes") else read_samples
+    read = read_fields if design.target.takes_fields else read_samples
     settings = flow.data
     if settings.black_level is None:
         # A few bright images cannot show that black is −1.

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from hwflow.data import Dataset, Split
-from hwflow.errors import InputError, first_few
+from hwflow.errors import InputError
+from hwflow.training.chips.monte_carlo import spread_evenly
 from hwflow.training.objective import Objective
 
 OVERRULE = "If they are right as they stand, --set imported.check=false."
@@ -16,23 +17,9 @@ _PROBE_SAMPLES = 2000
 _CLEARLY_FEWER_ERRORS = 2 / 3
 
 
-def output_order(named: Sequence[str], dataset: Dataset) -> np.ndarray:
-    """For each of the data's classes, the output that `named` gives it. Unnamed, they are alike."""
-    if not named:
-        return np.arange(len(dataset.classes))
-    if sorted(named) != sorted(dataset.classes):
-        raise InputError(
-            f"The outputs stand for {first_few(named)}, and the classes of data.source are "
-            f"{first_few(dataset.classes)}. List those in imported.classes, in the outputs' order."
-        )
-    return np.array([named.index(name) for name in dataset.classes])
-
-
 def probe_samples(dataset: Dataset) -> Split:
     """Enough training samples to judge a model by, from all through the data."""
-    count = min(_PROBE_SAMPLES, len(dataset.train))
-    chosen = np.linspace(0, len(dataset.train) - 1, count).astype(int)
-    return Split(dataset.train.samples[chosen], dataset.train.labels[chosen])
+    return spread_evenly(dataset.train, _PROBE_SAMPLES)
 
 
 def is_clearly_better(
@@ -49,7 +36,8 @@ def check_order(
 ) -> None:
     """Refuse scores that suit the classes in another order. `named` is that of the outputs."""
     classes = objective.dataset.classes
-    confusion = objective.exhibits(scores, probe)["confusion"]
+    if (confusion := objective.exhibits(scores, probe).get("confusion")) is None:
+        return
     best_column = linear_sum_assignment(confusion, maximize=True)[1]
     if not is_clearly_better(objective, scores[:, best_column], scores, probe):
         return

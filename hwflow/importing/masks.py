@@ -10,8 +10,9 @@ from hwflow.config.process import Process
 from hwflow.design.free_space import FreeSpace
 from hwflow.design.network import Design
 from hwflow.errors import InputError
-from hwflow.importing.classes import OVERRULE, check_order, output_order, probe_samples
+from hwflow.importing.classes import OVERRULE, check_order, probe_samples
 from hwflow.training.loop.fit import Recipe, fit
+from hwflow.training.objective.classes import output_order
 from hwflow.training.plates.relief_fit import History, ReliefFit
 from hwflow.training.setup import TrainingSetup
 from hwflow.training.start import initial_design
@@ -40,11 +41,13 @@ def with_readout(
     assert design.free_space
     blank = _with_detectors(design.free_space, settings, setup)
     stack = replace(blank, phase_rad=stack.phase_rad, offset_rad=stack.offset_rad)
-    design = replace(design, free_space=stack)
-    if settings.check and stack.detectors is not None and setup.dataset.target.kind == "classes":
-        _check(design, settings, setup)
-    design = replace(design, free_space=stack.as_made())
-    return (design, []) if design.target.is_optical else _fitted(design, setup)
+    design, history = replace(design, free_space=stack.as_made()), History()
+    if design.has_readout:
+        design, history = _fitted(design, setup)
+    # A fitted layer behind a camera makes something of any masks, so it shows no mistake.
+    if settings.check and stack.readout != "hybrid":
+        _check(thin(design), settings, setup)
+    return design, history
 
 
 def _refuse_scaling(settings: ImportedModel) -> None:
@@ -76,7 +79,7 @@ def _with_detectors(stack: FreeSpace, settings: ImportedModel, setup: TrainingSe
             "{} × {} pixels of the masks.".format(*stack.optics.shape)
         )
     by_class = places.reshape(len(setup.dataset.classes), -1, 3)
-    order = output_order(settings.classes or (), setup.dataset)
+    order = output_order(settings.classes or (), setup.dataset.classes)
     return replace(stack, detectors=by_class[order].reshape(-1, 3))
 
 
@@ -87,10 +90,11 @@ def _check(design: Design, settings: ImportedModel, setup: TrainingSetup) -> Non
     check_order(objective, scores, probe, settings.classes or ())
     if objective.guesswork(scores, probe):
         raise InputError(
-            f"The masks do no better than guessing: on training samples their accuracy is "
-            f"{objective.score(scores, probe):.3f}. model.optics must be as they were trained "
-            "(wavelength_um, pitch_um, spacing_um, encoding, input_size), imported.detectors must "
-            f"give their detectors, and a positive phase must be a delay. {OVERRULE}"
+            f"The masks do no better than guessing: on training samples their "
+            f"{objective.score_name} is {objective.score(scores, probe):.3f}. model.optics must be "
+            "as they were trained (wavelength_um, pitch_um, spacing_um, encoding, input_size), "
+            "imported.detectors must give any detectors, and a positive phase must be a delay. "
+            f"{OVERRULE}"
         )
 
 

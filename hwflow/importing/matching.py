@@ -13,10 +13,9 @@ from hwflow.importing.classes import (
     OVERRULE,
     check_order,
     is_clearly_better,
-    output_order,
     probe_samples,
 )
-from hwflow.importing.perceptron import IDENTITY, Dense, Perceptron
+from hwflow.importing.perceptron import Perceptron
 from hwflow.training.objective import Objective, objective_of
 
 _UNSCALED = {"input_scale": 1.0, "input_mean": 0.0, "input_std": 1.0}
@@ -36,8 +35,9 @@ def matched(perceptron: Perceptron, settings: ImportedModel, dataset: Dataset) -
     Raises:
         InputError: The model does not suit the data. It gives the settings that would, if any do.
     """
-    if dataset.target.is_optical:
-        raise InputError(f"A perceptron gives classes or numbers, not {dataset.target.kind}.")
+    probe = probe_samples(dataset)
+    objective = objective_of(replace(dataset, train=probe))
+    unfed = _adopted(perceptron, settings, objective)
     if settings.detectors:
         raise InputError("imported.detectors places detectors behind masks. Remove it.")
     if perceptron.widths[0] != dataset.train.samples[0].size:
@@ -51,44 +51,23 @@ def matched(perceptron: Perceptron, settings: ImportedModel, dataset: Dataset) -
             f"{settings.file} takes {perceptron.widths[0]:,} values, and a sample of data.source "
             f"has {sizes}. {advice}."
         )
-    is_classifier = dataset.target.kind == "classes"
-    unfed = (_as_classifier if is_classifier else _as_regressor)(perceptron, settings, dataset)
     if settings.check:
-        _check(unfed, settings, dataset)
+        _check(unfed, settings, dataset, objective)
     return _fed(unfed, settings, dataset)
 
 
-def _as_classifier(perceptron: Perceptron, settings: ImportedModel, dataset: Dataset) -> Perceptron:
-    last = perceptron.layers[-1]
-    if last.activation.name == "sigmoid":
-        # It turns scores into probabilities, as a softmax does.
-        last = replace(last, activation=IDENTITY)
-    if len(last.bias) == 1 and len(dataset.classes) == 2 and last.activation == IDENTITY:
-        # One output gives the log-odds of the second class.
-        halves = np.array([-0.5, 0.5])
-        last = Dense(halves[:, None] * last.weight, halves * last.bias)
-    _check_outputs(len(last.bias), settings, dataset)
-    order = output_order(settings.classes or perceptron.classes, dataset)
-    return perceptron.with_last(replace(last, weight=last.weight[order], bias=last.bias[order]))
-
-
-def _as_regressor(perceptron: Perceptron, settings: ImportedModel, dataset: Dataset) -> Perceptron:
-    """A design gives each number less its mean, over its standard deviation."""
-    _check_outputs(count := perceptron.widths[-1], settings, dataset)
-    if perceptron.layers[-1].activation != IDENTITY:
-        perceptron = Perceptron((*perceptron.layers, Dense(np.eye(count), np.zeros(count))))
-    last, offset, scale = perceptron.layers[-1], dataset.target.offset, dataset.target.scale
-    return perceptron.with_last(
-        Dense(last.weight / np.array(scale)[:, None], (last.bias - offset) / scale)
-    )
-
-
-def _check_outputs(count: int, settings: ImportedModel, dataset: Dataset) -> None:
-    if count != dataset.outputs:
+def _adopted(perceptron: Perceptron, settings: ImportedModel, objective: Objective) -> Perceptron:
+    """With its outputs as a design gives them."""
+    count, dataset = perceptron.widths[-1], objective.dataset
+    matrix, shift = objective.adoption(count, settings.classes or perceptron.classes)
+    if count != matrix.shape[1]:
         raise InputError(
             f"{settings.file} has {count:,} outputs, and data.source has {dataset.outputs:,} "
             f"{dataset.target.kind}."
         )
+    if perceptron.layers[-1].activation.name in objective.idle_activations:
+        perceptron = perceptron.without_last_activation()
+    return perceptron.followed_by(matrix, shift)
 
 
 def _fed(perceptron: Perceptron, settings: ImportedModel, dataset: Dataset) -> Perceptron:
@@ -106,9 +85,11 @@ def _fed(perceptron: Perceptron, settings: ImportedModel, dataset: Dataset) -> P
     return perceptron.fed(scale / np.array(std), -np.array(mean, float) / std)
 
 
-def _check(unfed: Perceptron, settings: ImportedModel, dataset: Dataset) -> None:
-    probe = probe_samples(dataset)
-    objective = objective_of(replace(dataset, train=probe))
+def _check(
+    unfed: Perceptron, settings: ImportedModel, dataset: Dataset, objective: Objective
+) -> None:
+    """Judge the model on the few samples that `objective` holds."""
+    probe = objective.dataset.train
     stated = _fed(unfed, settings, dataset).scores(probe.samples)
     others = [
         (scaling, _fed(unfed, settings.model_copy(update=scaling), dataset).scores(probe.samples))
@@ -128,8 +109,7 @@ def _check(unfed: Perceptron, settings: ImportedModel, dataset: Dataset) -> None
                 f"and {_told(objective, outputs, probe)} with {changes}. {_scaling_rule(probe)} "
                 f"Set these as they were in training. {OVERRULE}"
             )
-    if dataset.target.kind == "classes":
-        check_order(objective, stated, probe, settings.classes or unfed.classes)
+    check_order(objective, stated, probe, settings.classes or unfed.classes)
     if objective.guesswork(stated, probe):
         raise InputError(
             f"{settings.file} does no better than guessing: on training samples it has "

@@ -61,5 +61,15 @@ class Perceptron:
             self, layers=(replace(first, weight=first.weight * factor, bias=bias), *others)
         )
 
-    def with_last(self, last: Dense) -> "Perceptron":
-        return replace(self, layers=(*self.layers[:-1], last))
+    def followed_by(self, matrix: np.ndarray, shift: np.ndarray) -> "Perceptron":
+        """The perceptron that gives matrix @ y + shift, where this one gives y."""
+        *others, last = self.layers
+        only_reorders = np.isin(matrix, (0, 1)).all() and not shift.any()
+        if last.activation != IDENTITY and not only_reorders:
+            return replace(self, layers=(*self.layers, Dense(matrix, shift)))
+        last = replace(last, weight=matrix @ last.weight, bias=matrix @ last.bias + shift)
+        return replace(self, layers=(*others, last))
+
+    def without_last_activation(self) -> "Perceptron":
+        *others, last = self.layers
+        return replace(self, layers=(*others, replace(last, activation=IDENTITY)))

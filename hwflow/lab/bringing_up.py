@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,10 +29,11 @@ def bring_up(run: str | Path, bench: Bench, after_drift: bool = False) -> Brough
         return Notebook(Path(run)).bring_up(job, safe, after_drift)
 
 
-def classify(run: str | Path, bench: Bench, samples: ArrayLike) -> list[str]:
+def classify(run: str | Path, bench: Bench, samples: ArrayLike) -> list[Any]:
     """The name of each sample's class, as the chip on `bench` reads it.
 
-    `samples` are (samples, features) in the units of the training table, or images.
+    `samples` are (samples, features) in the units of the training table, or images. A chip that
+    was trained to numbers gives each sample's numbers instead, by name.
     """
     job = job_of(Path(run))
     design = job.chip.design
@@ -45,7 +47,8 @@ def classify(run: str | Path, bench: Bench, samples: ArrayLike) -> list[str]:
                 "This chip reads unlike any that was brought up, so its classes may be wrong. "
                 "Bring it up, with after_drift=True if it has only drifted."
             )
-        return [design.classes[label] for label in found.labels(safe, prepared)]
+        answers = design.target.answers(found.outputs(safe, prepared), design.classes)
+    return [next(iter(answer.values())) for answer in answers]
 
 
 def _prepared(run: Path, given: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

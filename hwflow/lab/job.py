@@ -56,10 +56,6 @@ class BroughtUp:
     def dark_ports(self) -> list[str]:
         return np.array(self.chip.output_names)[self.twin.is_dark].tolist()
 
-    def labels(self, bench: Bench, samples: np.ndarray) -> np.ndarray:
-        """The number of each sample's class, as the bench reads it."""
-        return self.outputs(bench, samples).argmax(1)
-
     def outputs(self, bench: Bench, samples: np.ndarray) -> np.ndarray:
         """The last layer's values for each sample, as the bench reads them."""
         values = first_values(Network(self.chip.design), torch.from_numpy(samples)).numpy()

@@ -26,7 +26,7 @@ def samples_worth_evaluating(design: Design) -> int:
     """How many samples `outputs` takes less time over than torch takes to load. 0 if it cannot."""
     stack = design.free_space
     is_usual = all(each.name in ("square", *_FUNCTIONS) for each in design.activations)
-    if not is_usual or design.target.is_optical or (stack and stack.optics.convolution):
+    if not (is_usual and design.has_readout) or (stack and stack.optics.convolution):
         return 0
     if sum(len(each) * len(each.inputs) for each in design.circuits) > _OPERATIONS_IN_A_SECOND:
         return 0

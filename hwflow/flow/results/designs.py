@@ -59,7 +59,8 @@ class ImportedPerceptron(Group):
     model_test_accuracy: float | None = None
     """The model's own, in double precision."""
     agreement: float | None = None
-    """The share of the test samples to which the design and the model give the same class."""
+    """The share of the test samples to which the design and the model give the same class. For
+    numbers, 1 less their mean squared difference, in standard deviations of the training data."""
 
 
 @dataclass(frozen=True, kw_only=True)

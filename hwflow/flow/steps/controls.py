@@ -16,7 +16,7 @@ from hwflow.training.start import initial_design
 def run(context: ControlsContext) -> Controlled:
     dataset, design, setup = context.dataset, context.design, context.setup
     epochs, found = _epochs(context), {}
-    if not dataset.target.is_optical:
+    if design.has_readout:
         found["linear"] = fitting.linear(setup, epochs)
     if fitting.has_electronic_front(design):
         found["no_optics"] = fitting.no_optics(design, setup, epochs)

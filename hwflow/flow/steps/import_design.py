@@ -33,7 +33,7 @@ def run(context: ImportContext, file: Path | None = None) -> Imported:
     if not file.is_file():
         raise InputError(f"There is no file {file} to import.")
     if _is_onnx(file):
-        from hwflow.flow.steps.import_classifier import import_perceptron  # Brings torch.
+        from hwflow.flow.steps.import_network import import_perceptron  # Brings torch.
 
         return import_perceptron(context, file)
     name, values = read_imported(file)
@@ -58,7 +58,7 @@ def _import_masks(context: ImportContext, file: Path, name: str, values: np.ndar
     layers, rows, columns = stack.phase_rad.shape
     size = ImportedMasks(layers=layers, rows=rows, columns=columns)
     if context.settings:
-        from hwflow.flow.steps.import_classifier import import_masks
+        from hwflow.flow.steps.import_network import import_masks
 
         return import_masks(context, stack, size)
     context.save(Design(input_shape=(rows, columns), free_space=stack))

@@ -63,7 +63,7 @@ def untrained_optics(start: Design, setup: TrainingSetup, epochs: int) -> Scored
 
 def _is_all_optical(design: Design) -> bool:
     has_class_detectors = design.free_space is not None and design.free_space.detectors is not None
-    return has_class_detectors or design.target.is_optical
+    return has_class_detectors or not design.has_readout
 
 
 def _tuned(model: Trainable, setup: TrainingSetup, epochs: int) -> Scored:

@@ -1,6 +1,8 @@
 """What the loop and the steps may ask of a target."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,8 +13,6 @@ from torch import Tensor
 from hwflow.config.flow import Model
 from hwflow.config.training import Distill, Train
 from hwflow.data import Dataset, Split
-from hwflow.data.unlabelled import read_samples
-from hwflow.design.network import Design
 from hwflow.errors import InputError
 
 Outputs = Tensor | np.ndarray
@@ -44,8 +44,12 @@ class Objective(ABC):
     """The one of `figures` that is the score."""
     blind_guess: ClassVar[str]
     """What has the score of `blind_score`, in words."""
-    read_inputs = staticmethod(read_samples)
-    """Reads the new samples in a file, for `predictions`."""
+    least_agreement: ClassVar[float] = 1 - TOLERATED_DROP
+    """The `agreement` with exact outputs that a quick model needs, to be trained on instead."""
+    worthwhile_gain: ClassVar[float] = -math.inf
+    """After a round of fine-tuning that raises the score by less, no more rounds are tried."""
+    idle_activations: ClassVar[tuple[str, ...]] = ()
+    """Those that change no answer when they come last in a model from elsewhere."""
 
     def __init__(self, dataset: Dataset, device: torch.device, lesson: Lesson | None) -> None:
         self.dataset, self.device, self.lesson = dataset, device, lesson
@@ -73,6 +77,15 @@ class Objective(ABC):
         Raises InputError if `model` cannot give such outputs.
         """
 
+    @abstractmethod
+    def adoption(self, count: int, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The matrix and shift that turn the outputs of a model from elsewhere into a design's.
+
+        Args:
+            count: How many outputs that model has.
+            names: What each stands for, if it says.
+        """
+
     def losses(self, outputs: Tensor, samples: Tensor) -> Tensor:
         """The loss of each of the training samples numbered `samples`, where each has its own."""
         raise NotImplementedError
@@ -94,17 +107,12 @@ class Objective(ABC):
         """The score of outputs that ignore the samples."""
 
     @abstractmethod
-    def stands_in(self, modelled: Tensor, exact: Tensor) -> bool:
-        """Whether a quick model's outputs are close enough to the exact ones to train on."""
+    def agreement(self, given: Outputs, exact: Outputs) -> float:
+        """How alike two sets of outputs for the same samples are: 1 where they answer alike."""
 
     @abstractmethod
     def exhibits(self, outputs: Outputs, split: Split) -> dict[str, np.ndarray]:
         """Small arrays that show the result, under names that the report has pictures for."""
-
-    @staticmethod
-    @abstractmethod
-    def predictions(design: Design, outputs: Tensor) -> list[dict[str, Any]]:
-        """What to tell a user of each new sample."""
 
     @staticmethod
     def examples(split: Split, count: int) -> dict[int, int | str]:

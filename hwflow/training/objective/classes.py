@@ -1,6 +1,6 @@
 """Classification."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -10,14 +10,12 @@ from torch.nn import functional
 from hwflow.config.flow import Model
 from hwflow.config.training import Distill, Train
 from hwflow.data import Dataset, Split
-from hwflow.design.network import Design
+from hwflow.errors import InputError, first_few
 from hwflow.training.objective import significance
 from hwflow.training.objective.base import Lesson, Objective, Outputs, as_array
 
 UNEVEN_RATIO = 2
 """Classes are uneven when the commonest has more than this many times the rarest's samples."""
-MIN_AGREEMENT = 0.95
-"""The share of the exact decisions that a model must match to stand in for them."""
 
 
 class Classification(Objective):
@@ -28,6 +26,9 @@ class Classification(Objective):
     """
 
     score_name = "accuracy"
+    least_agreement = 0.95
+    # It turns scores into probabilities, as a softmax does.
+    idle_activations = ("sigmoid",)
 
     def __init__(self, dataset: Dataset, device: torch.device, lesson: Lesson | None) -> None:
         super().__init__(dataset, device, lesson)
@@ -49,6 +50,13 @@ class Classification(Objective):
 
     def readout(self, model: Model) -> None:
         return None
+
+    def adoption(self, count: int, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        classes = self.dataset.classes
+        # One output for two classes gives the log-odds of the second.
+        is_log_odds = count == 1 and len(classes) == 2
+        matrix = np.array([[-0.5], [0.5]]) if is_log_odds else np.eye(len(classes))
+        return matrix[output_order(names, classes)], np.zeros(len(classes))
 
     def losses(self, outputs: Tensor, samples: Tensor) -> Tensor:
         outputs, labels = outputs.float(), self.targets[samples]
@@ -75,22 +83,14 @@ class Classification(Objective):
     def blind_score(self, split: Split) -> float:
         return float(np.bincount(split.labels).max() / len(split))
 
-    def stands_in(self, modelled: Tensor, exact: Tensor) -> bool:
-        return bool(np.mean(_answers(modelled) == _answers(exact)) >= MIN_AGREEMENT)
+    def agreement(self, given: Outputs, exact: Outputs) -> float:
+        return float(np.mean(_answers(given) == _answers(exact)))
 
     def exhibits(self, outputs: Outputs, split: Split) -> dict[str, np.ndarray]:
         """Counts of samples, by (true class, predicted class)."""
         classes = outputs.shape[1]
         counts = np.bincount(split.labels * classes + _answers(outputs), minlength=classes**2)
         return {"confusion": counts.reshape(classes, classes)}
-
-    @staticmethod
-    def predictions(design: Design, outputs: Tensor) -> list[dict[str, Any]]:
-        shares, labels = outputs.softmax(1).max(1)
-        return [
-            {"class": design.classes[label], "probability": share}
-            for label, share in zip(labels.tolist(), shares.tolist(), strict=True)
-        ]
 
     @staticmethod
     def examples(split: Split, count: int) -> dict[int, int | str]:
@@ -105,6 +105,18 @@ class Classification(Objective):
 
     def guesswork(self, read_back: Outputs, split: Split) -> str | None:
         return significance.guesswork(split.labels, _answers(read_back))
+
+
+def output_order(names: Sequence[str], classes: Sequence[str]) -> np.ndarray:
+    """For each class, the output that `names` gives it. Unnamed outputs are in their order."""
+    if not names:
+        return np.arange(len(classes))
+    if sorted(names) != sorted(classes):
+        raise InputError(
+            f"The outputs stand for {first_few(names)}, and the classes of data.source are "
+            f"{first_few(classes)}. List those in imported.classes, in the outputs' order."
+        )
+    return np.array([names.index(name) for name in classes])
 
 
 def _answers(outputs: Outputs) -> np.ndarray:

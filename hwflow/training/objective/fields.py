@@ -9,7 +9,6 @@ from torch import Tensor
 from hwflow.config.flow import Model
 from hwflow.config.training import Train
 from hwflow.data import Dataset, Split
-from hwflow.data.targets import read_fields
 from hwflow.errors import InputError
 from hwflow.training.objective.base import Lesson, Outputs
 from hwflow.training.objective.light import (
@@ -40,7 +39,6 @@ _ALL_PAIRS = (0, 2)
 
 class _Fields(LightObjective):
     blind_guess = "random light"
-    read_inputs = staticmethod(read_fields)
 
     def readout(self, model: Model) -> str:
         on_ports = len(self.dataset.target.shape) == 1

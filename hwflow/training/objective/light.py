@@ -1,7 +1,7 @@
 """What the targets share whose result is the light itself."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -10,7 +10,6 @@ from torch import Tensor
 from hwflow.config.flow import Model
 from hwflow.config.training import Augment, Train
 from hwflow.data import Split
-from hwflow.design.network import Design
 from hwflow.errors import InputError
 from hwflow.training.objective.base import TOLERATED_DROP, Objective, Outputs, as_array
 
@@ -24,6 +23,8 @@ class LightObjective(Objective):
     """Masks give (samples, wavelengths, rows, columns), and a mesh (samples, ports)."""
 
     score_name = "fidelity"
+    # Real plates pass less light than ideal ones, and no training wins all of it back.
+    worthwhile_gain = TOLERATED_DROP
 
     def check_training(self, settings: Train) -> None:
         super().check_training(settings)
@@ -32,22 +33,17 @@ class LightObjective(Objective):
                 "train.augment would move the inputs and not their targets. Remove it."
             )
 
-    def stands_in(self, modelled: Tensor, exact: Tensor) -> bool:
-        likeness = fidelity(by_wavelength(modelled), by_wavelength(exact), dim=2)
-        return bool(likeness.mean() >= 1 - TOLERATED_DROP)
+    def adoption(self, count: int, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        raise InputError(f"A perceptron gives classes or numbers, not {self.dataset.target.kind}.")
+
+    def agreement(self, given: Outputs, exact: Outputs) -> float:
+        return float(fidelity(by_wavelength(given), by_wavelength(exact), dim=2).mean())
 
     def exhibits(self, outputs: Outputs, split: Split) -> dict[str, np.ndarray]:
         """The first few samples, and the light that is wanted and given for them."""
         arrays = {"inputs": split.samples, "wanted": split.labels, "given": as_array(outputs)}
         count = SAMPLES_SHOWN if split.labels.ndim > 2 else len(split)
         return {name: values[:count] for name, values in arrays.items()}
-
-    @staticmethod
-    def predictions(design: Design, outputs: Tensor) -> list[dict[str, Any]]:
-        """Each sample's image or field, with an axis of wavelengths only if there are several."""
-        has_one_wavelength = outputs.ndim == 4 and outputs.shape[1] == 1
-        lights = as_array(outputs[:, 0] if has_one_wavelength else outputs)
-        return [{"light": light} for light in lights]
 
     def _check_wavelengths(self, model: Model) -> None:
         given, lit = self.dataset.target.wavelengths, len(model.optics.wavelengths_um)

@@ -1,6 +1,6 @@
 """Regression."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -8,9 +8,8 @@ from torch import Tensor
 
 from hwflow.config.flow import Model
 from hwflow.data import Dataset, Split
-from hwflow.design.network import Design
 from hwflow.errors import InputError
-from hwflow.training.objective.base import TOLERATED_DROP, Lesson, Objective, Outputs, as_array
+from hwflow.training.objective.base import Lesson, Objective, Outputs, as_array
 
 _MOST_SHOWN = 2000
 
@@ -40,6 +39,10 @@ class Regression(Objective):
                 "numbers. Set model.optics.readout to hybrid or differential."
             )
 
+    def adoption(self, count: int, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        offset, scale = np.array([self.dataset.target.offset, self.dataset.target.scale])
+        return np.diag(1 / scale), -offset / scale
+
     def losses(self, outputs: Tensor, samples: Tensor) -> Tensor:
         wanted = self.targets[samples]
         if self.lesson:
@@ -61,8 +64,8 @@ class Regression(Objective):
     def blind_score(self, split: Split) -> float:
         return 0.0
 
-    def stands_in(self, modelled: Tensor, exact: Tensor) -> bool:
-        return bool((modelled - exact).square().mean() <= TOLERATED_DROP)
+    def agreement(self, given: Outputs, exact: Outputs) -> float:
+        return float(1 - np.mean((as_array(given) - as_array(exact)) ** 2))
 
     def exhibits(self, outputs: Outputs, split: Split) -> dict[str, np.ndarray]:
         """The wanted and the given numbers of some samples, and each number's error over all."""
@@ -72,11 +75,6 @@ class Regression(Objective):
             "numbers": np.array([split.labels[some], (split.labels + misses)[some]]),
             "rms_errors": np.sqrt(np.mean(misses**2, axis=0)),
         }
-
-    @staticmethod
-    def predictions(design: Design, outputs: Tensor) -> list[dict[str, Any]]:
-        rows = design.target.numbers(as_array(outputs)).tolist()
-        return [{"numbers": dict(zip(design.classes, row, strict=True))} for row in rows]
 
     def _misses(self, outputs: Outputs, split: Split) -> np.ndarray:
         return self.dataset.target.numbers(as_array(outputs)) - split.labels

@@ -66,20 +66,20 @@ class ReliefFit:
             design, reached = (tuned, scores) if has_gained else (start, reached)
             if not has_gained and self._could_be_chance(wanted, reached, probes):
                 break
-            # Real plates pass less light than ideal ones, and no training wins all of it back.
-            if dataset.target.is_optical and gain < TOLERANCE and updates > rounds[0]:
+            if gain < self.setup.objective.worthwhile_gain and updates > rounds[0]:
                 break
         return design, history
 
     def with_faithful_model(self, design: Design) -> Design:
         """The design, set to train in the quickest model that decides as its reliefs do."""
+        objective = self.setup.objective
         samples = spread_evenly(self.setup.dataset.train, AGREEMENT_SAMPLES)
         exact_outputs = self._outputs(self.made(design), samples)
         *quicker, exact = _models(_stack(design))
         for stack in quicker:
             by_model = replace(design, free_space=replace(stack, relief_oversample=None))
             modelled = self._outputs(self.made(by_model), samples)
-            if self.setup.objective.stands_in(modelled, exact_outputs):
+            if objective.agreement(modelled, exact_outputs) >= objective.least_agreement:
                 return replace(design, free_space=stack)
         return replace(design, free_space=exact)
 

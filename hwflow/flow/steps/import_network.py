@@ -44,18 +44,16 @@ def import_perceptron(context: ImportContext, file: Path) -> Imported:
         dataset.classes, seen.shape[1:], features=features, layers=layers, target=dataset.target
     )
     context.save(design)
-    own_scores, agreement = perceptron.scores(dataset.test.samples), None
-    if dataset.target.kind == "classes":
-        designed = setup.outputs(setup.network(design), dataset.test)
-        agreement = float(np.mean(designed.argmax(1).numpy() == own_scores.argmax(1)))
-        if agreement < _LEAST_AGREEMENT:
-            log.warning(
-                f"The design decides as the model does on only {agreement:.1%} of the test "
-                "samples, as some lie too far outside the training data for its references."
-            )
-        if context.settings.teaches:
-            logits = torch.from_numpy(perceptron.scores(dataset.train.samples)).float()
-            save_file({"logits": logits}, context.folder / IMPORTED_SCORES_FILE)
+    own_scores = perceptron.scores(dataset.test.samples)
+    designed = setup.outputs(setup.network(design), dataset.test)
+    if (agreement := setup.objective.agreement(designed, own_scores)) < _LEAST_AGREEMENT:
+        log.warning(
+            f"On the test samples, the design agrees with the model to only {agreement:.1%}, as "
+            "some lie too far outside the training data for its references."
+        )
+    if context.settings.teaches:
+        logits = torch.from_numpy(perceptron.scores(dataset.train.samples)).float()
+        save_file({"logits": logits}, context.folder / IMPORTED_SCORES_FILE)
     return Imported(
         kind="perceptron",
         accuracies=Accuracies(**setup.accuracies(design)),
