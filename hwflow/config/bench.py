@@ -1,6 +1,6 @@
 """The settings of bringing up a made chip, or a stack of masks."""
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from hwflow.config.schema import Section
 
@@ -13,7 +13,9 @@ class MaskBench(Section):
     benches: int = Field(3, ge=1, le=1000)
     """Simulated benches to bring up, each tested on the whole test set."""
     lateral_px: float = Field(1.0, ge=0, le=100)
-    """How far every mask is out of line, in pixels, each in a direction of its own."""
+    """How far a mask is out of line, in pixels, each in a direction of its own."""
+    moved_masks: tuple[PositiveInt, ...] | None = None
+    """The masks that are so far out of line, counted from 1. Unset, all of them."""
     axial_share: float = Field(0.02, ge=0, le=0.1)
     """Bound of each mask's shift along the beam, as a share of the shortest gap."""
     depth: float = Field(0.1, gt=-1, lt=1)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import fmean
 
@@ -97,26 +98,10 @@ def bench(context: BenchContext) -> Benched:
     """Bring up simulated benches that are built from the written files, and test them there."""
     if context.driver:
         raise InputError("--driver is for chips. Bring masks up with hwflow probe and calibrate.")
-    stack, settings = (
-        _stack(context.design, context.has_data),
-        (context.settings or BenchSettings()).masks,
-    )
-    if (made := written_masks(context, stack)) is None:
-        raise InputError("A bench is built from the masks' files. Run hwflow export-masks first.")
+    stack, settings = _stack(context.design, context.has_data), _settings(context)
     plan, benches = Plan.of(context.dataset, settings.frames), []
-    typical = torch.from_numpy(spread_evenly(context.dataset.train, EXPOSURE_SAMPLES).samples)
-    for number in range(settings.benches):
+    for number, optics in enumerate(simulated_optics(context, range(settings.benches))):
         log.info("bench: simulated bench %d of %d", number + 1, settings.benches)
-        instruments, seed = (context.camera, context.source), (context.seed, number)
-        optics = SimulatedOptics(
-            made.free_space,
-            context.process,
-            settings,
-            instruments,
-            stack.relief_oversample or 1,
-            seed,
-            typical,
-        )
         frames = TakenFrames(optics, plan.images, len(plan) + len(context.dataset.test))
         found = bring_up(stack, plan, frames, _objective(context))
         (folder := context.folder / f"bench-{number}").mkdir()
@@ -131,6 +116,28 @@ def bench(context: BenchContext) -> Benched:
         readings=len(plan),
         benches=benches,
     )
+
+
+def simulated_optics(context: BenchContext, numbers: Iterable[int]) -> Iterator[SimulatedOptics]:
+    """The benches of these numbers, built from the written files. A number gives the same one."""
+    stack = _stack(context.design, context.has_data)
+    if (made := written_masks(context, stack)) is None:
+        raise InputError("A bench is built from the masks' files. Run hwflow export-masks first.")
+    typical = torch.from_numpy(spread_evenly(context.dataset.train, EXPOSURE_SAMPLES).samples)
+    for number in numbers:
+        yield SimulatedOptics(
+            made.free_space,
+            context.process,
+            _settings(context),
+            instruments=(context.camera, context.source),
+            oversample=stack.relief_oversample or 1,
+            seed=(context.seed, number),
+            typical_images=typical,
+        )
+
+
+def _settings(context: BenchContext) -> MaskBench:
+    return (context.settings or BenchSettings()).masks
 
 
 def _stack(design: Design, has_data: bool) -> FreeSpace:

@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from torch import Tensor
 
 from hwflow.config.instruments import Display
+from hwflow.data.images import grey_pixels
 from hwflow.design.bench_layout import input_grid
 from hwflow.design.free_space import FreeSpace
 from hwflow.errors import InputError
@@ -49,6 +51,9 @@ class Patterns:
                 f"The input takes {needed[0]} rows and {needed[1]} columns of the display, which "
                 f"has {self.shape[0]} and {self.shape[1]}."
             )
+        self._top, self._left = (np.subtract(self.shape, needed) // 2).tolist()
+        self._in_use = np.s_[self._top : self._top + needed[0], self._left : self._left + needed[1]]
+        self._across = np.s_[:, :: -1 if display.mirror else 1]
 
     def write(self, image: np.ndarray | None, path: Path) -> None:
         """Write the pattern of an image from 0 to 1, or with None a dark one."""
@@ -56,20 +61,34 @@ class Patterns:
         if image is not None:
             grey = grey_values(torch.from_numpy(image)[None].float(), self._optics)
             shown = illuminate(grey, self._optics)[0].numpy()
-            shown = shown.repeat(self._grouped, 0).repeat(self._grouped, 1)
-            top, left = (np.subtract(self.shape, shown.shape) // 2).tolist()
-            field[top : top + shown.shape[0], left : left + shown.shape[1]] = shown
-            greys = self._greys(field, top, left)
-        else:
-            greys = self._greys(field, 0, 0)
-        Image.fromarray(greys[:, :: -1 if self._display.mirror else 1]).save(path)
+            field[self._in_use] = shown.repeat(self._grouped, 0).repeat(self._grouped, 1)
+        Image.fromarray(self._greys(field)[self._across]).save(path)
 
-    def _greys(self, field: np.ndarray, top: int, left: int) -> np.ndarray:
+    def field_of(self, path: Path, image_shape: tuple[int, ...]) -> Tensor:
+        """The field that the display makes of a pattern's file, on the input's grid.
+
+        The relay is taken to average over each input pixel, and to stop all of the chequerboard.
+        """
+        display, greys = self._display, grey_pixels(path.read_bytes(), str(path))
+        if greys is None or greys.shape != self.shape:
+            rows, columns = self.shape
+            raise InputError(f"{path} is no pattern of {rows} rows and {columns} columns.")
+        greys = greys[self._across][self._in_use].astype(float)
+        if self._optics.encoding == "amplitude":
+            passed = (greys / WHITE) ** (display.gamma / 2)
+        else:
+            sign = 1 if display.delay_rises_with_grey else -1
+            passed = np.exp(1j * sign * math.tau * greys / display.two_pi_grey)
+        is_lit = illuminate(torch.ones(1, *image_shape), self._optics)[0] != 0
+        by_pixel = passed.reshape(len(is_lit), self._grouped, -1, self._grouped)
+        return torch.tensor(by_pixel.mean((1, 3)), dtype=torch.complex64) * is_lit
+
+    def _greys(self, field: np.ndarray) -> np.ndarray:
         display, (rows, columns) = self._display, np.indices(self.shape, sparse=True)
         if display.kind == "dmd":
             # Switching mirrors in time would average power. The field needs them averaged in space.
-            side = self._grouped
-            return abs(field) > _thresholds(side)[(rows - top) % side, (columns - left) % side]
+            in_pixel = (rows - self._top) % self._grouped, (columns - self._left) % self._grouped
+            return abs(field) > _thresholds(self._grouped)[in_pixel]
         if self._optics.encoding == "amplitude":
             return np.rint(WHITE * abs(field).clip(max=1) ** (2 / display.gamma)).astype(np.uint8)
         # A chequerboard of half a wave sends the light that should be dark past the relay's iris.

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from hwflow.design.bench_layout import camera_grid, regions
 from hwflow.design.free_space import FreeSpace
+from hwflow.nn.diffraction import subdivide
 from hwflow.nn.mounting import with_tilt_and_ghosts
 from hwflow.nn.optical_path import AnyExposure, exposure_through
 from hwflow.nn.transducers import Readout, grey_values, illuminate, intensity
@@ -38,6 +39,7 @@ class MountedMasks:
     def pictures(self, images: Tensor, fault: Tensor, expected_images: int = 0) -> Tensor:
         """The intensity as (image, row, column). `fault` is as `draw_fault` gives it.
 
+        Complex `images` are fields on the input's grid, and real ones are shown as in the design.
         `expected_images` will pass these same masks in all, which decides the quickest method.
         """
         first, *others = (_picture(*line, images, fault, expected_images) for line in self._lines)
@@ -51,10 +53,14 @@ def _picture(
     passage, offsets_um = exposure.passage, fault[:, :3]
     heights_rad = torch.tensor(stack.heights_rad).float() * (1 + fault[:, 3, None, None])
     screens = with_tilt_and_ghosts(passage.screens(heights_rad), heights_rad, fault, stack)
-    grey = grey_values(images, passage.optics)
-    if stack.optics.convolution:
-        return intensity(passage.transmit(illuminate(grey, passage.optics), screens, offsets_um))
-    return exposure.power(grey, screens, offsets_um, expected_images)
+    optics = passage.optics
+    if images.is_complex():
+        field = images if optics.convolution else subdivide(images, optics.oversample)
+    elif optics.convolution:
+        field = illuminate(grey_values(images, optics), optics)
+    else:
+        return exposure.power(grey_values(images, optics), screens, offsets_um, expected_images)
+    return intensity(passage.transmit(field, screens, offsets_um))
 
 
 def readings_of(pictures: Tensor, readout: Readout) -> Tensor:
@@ -69,9 +75,7 @@ def is_read(stack: FreeSpace) -> Tensor:
     grid = camera_grid(stack)
     read = torch.zeros(grid.rows, grid.columns, dtype=torch.bool)
     for region in regions(stack, ()):
-        read[region.top : region.top + region.rows, region.left : region.left + region.columns] = (
-            True
-        )
+        read[region.top :, region.left :][: region.rows, : region.columns] = True
     return read
 
 
@@ -80,7 +84,7 @@ def shrunk(pictures: Tensor, factor: int) -> Tensor:
     return pictures if factor == 1 else functional.avg_pool2d(pictures[:, None], factor)[:, 0]
 
 
-def gaussian_rows(length: int, sigma: float, step: int = 1) -> Tensor:
+def _gaussian_rows(length: int, sigma: float, step: int = 1) -> Tensor:
     """A matrix that blurs `length` samples by `sigma` of them, and averages every `step`."""
     places = torch.arange(length).float()
     weights = (-0.5 * ((places[:, None] - places) / max(sigma, 0.05)) ** 2).exp()
@@ -89,5 +93,5 @@ def gaussian_rows(length: int, sigma: float, step: int = 1) -> Tensor:
 
 def blurred(pictures: Tensor, sigma: float, step: int = 1) -> Tensor:
     """(image, row, column) under a Gaussian of `sigma` samples, then shrunk by `step`."""
-    down, across = (gaussian_rows(length, sigma, step) for length in pictures.shape[1:])
+    down, across = (_gaussian_rows(length, sigma, step) for length in pictures.shape[1:])
     return down @ pictures @ across.T

@@ -17,6 +17,7 @@ from hwflow.design.free_space import FreeSpace
 from hwflow.design.plate import face_reflectance
 from hwflow.design.sensor import sensor_for
 from hwflow.design.spectrum import with_bandwidth
+from hwflow.errors import InputError
 from hwflow.lab.optical.pictures import MountedMasks, is_read, shrunk
 from hwflow.nn.camera import full_scale, read_out
 from hwflow.nn.light import StackCamera
@@ -135,10 +136,14 @@ class TakenFrames:
 def _drawn_fault(
     stack: FreeSpace, process: Process, settings: MaskBench, rng: np.random.Generator
 ) -> Tensor:
-    """In the columns of `draw_fault`. Each mask is the full `lateral_px` out of line."""
+    """In the columns of `draw_fault`. A moved mask is the full `lateral_px` out of line."""
     optics, plate, layers = stack.optics, stack.plate, stack.optics.layers
     direction_rad = rng.uniform(0, math.tau, layers)
-    lateral_um = settings.lateral_px * optics.pitch_um
+    numbers = np.arange(1, layers + 1)
+    moved = numbers if settings.moved_masks is None else settings.moved_masks
+    if max(moved, default=0) > layers:
+        raise InputError(f"bench.masks.moved_masks names mask {max(moved)}, of {layers}.")
+    lateral_um = settings.lateral_px * optics.pitch_um * np.isin(numbers, moved)
     tilt_mrad = 1000 * settings.tilt_px * optics.pitch_um / max(optics.gaps_um)
     columns = [
         lateral_um * np.cos(direction_rad),
