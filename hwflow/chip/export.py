@@ -31,7 +31,22 @@ def write_chip(
     core_only: bool = False,
     names: tuple[str, ...] = ("chip.gds",),
 ) -> Footprint:
-    """Write the layout under each of `names` (GDS or OASIS), unchecked, with its tables."""
+    """Write a design's layout and its tables. Unlike `hwflow export-gds`, this checks nothing.
+
+    Args:
+        design: A design with mesh layers.
+        pdk: The process, in its package if it has one.
+        folder: An existing folder for the files.
+        core_only: Draw only waveguides and heaters.
+        names: The layout's file names, each ending in `.gds` or `.oas`.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from hwflow.chip import write_chip
+        >>> from hwflow.config.pdk import load_pdk
+        >>> from hwflow.flow import Run
+        >>> write_chip(Run("runs/wine").design(), load_pdk("generic"), Path())  # doctest: +SKIP
+    """
     built = build(design, pdk, core_only)
     plan = built.plan
     top = draw_chip(plan)
@@ -51,15 +66,39 @@ def write_chip(
 
 
 def write_core(circuits: Sequence[Circuit], pdk: Pdk, path: Path) -> None:
-    """Write the circuits' cores as one GDS or OASIS file, and nothing beside it."""
+    """Write the waveguides and heaters of some circuits as one file, with no wiring or tables.
+
+    Args:
+        circuits: One for each layer.
+        pdk: The process.
+        path: The file to write, ending in `.gds` or `.oas`.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from hwflow.chip import write_core
+        >>> from hwflow.config.pdk import load_pdk
+        >>> from hwflow.design.clements import clements_mesh
+        >>> write_core([clements_mesh(4)], load_pdk("generic"), Path("core.gds"))
+    """
     write_layout(draw_chip(plan_chip(circuits, pdk, core_only=True)), path)
 
 
 def write_drive_files(design: Design, pdk: Pdk, folder: Path, core_only: bool = False) -> float:
-    """Write heaters.csv and electronics.json for new phases on a chip that is made.
+    """Write `heaters.csv` and `electronics.json` for new phases on a chip that is already made.
 
-    The design is saved beside them, as what `verify` compares them with. Returns the static power
-    in mW.
+    Args:
+        design: The chip's design with the new phases. It is saved beside the files, for `verify`
+            to compare them with.
+        pdk: The process that the chip was exported in.
+        folder: An existing folder for the files.
+        core_only: Whether the chip was exported with no wiring.
+
+    Returns:
+        The heaters' power in mW.
+
+    Example:
+        >>> from hwflow.chip import write_drive_files
+        >>> power_mw = write_drive_files(design, pdk, folder)  # doctest: +SKIP
     """
     save_design(design, folder / DRIVEN_DESIGN_FILE)
     built = build(design, pdk, core_only)

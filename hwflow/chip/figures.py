@@ -16,6 +16,8 @@ from hwflow.design.elements import Kind
 
 @dataclass(frozen=True, eq=False)
 class LayerFootprint:
+    """The lengths, area and losses of one layer of a `Footprint`."""
+
     column_length_um: np.ndarray
     """The guide that a route covers in each column, and in any room left for metal before it."""
     arm_length_um: np.ndarray
@@ -34,6 +36,8 @@ class LayerFootprint:
 
 @dataclass(frozen=True, eq=False)
 class Footprint:
+    """What `footprint` returns. It also has `core_area_mm2`, `die_area_mm2` and the worst loss."""
+
     layers: tuple[LayerFootprint, ...]
     die_width_mm: float
     die_height_mm: float
@@ -70,9 +74,22 @@ class Footprint:
 def footprint(
     circuits: Sequence[Circuit], pdk: Pdk, core_only: bool = False, match_outputs: bool = True
 ) -> Footprint:
-    """The figures of the layout that `write_chip` would draw, without drawing it.
+    """The size, pads and losses of the layout that `write_chip` would draw, without drawing it.
 
-    A classifier's chip has `match_outputs` false, which can only make it smaller.
+    Args:
+        circuits: One for each layer, such as a design's `fed_circuits`.
+        pdk: The process, in its package if it has one.
+        core_only: Count only waveguides and heaters, with no wiring, gratings or die.
+        match_outputs: Make the waveguides to a layer's outputs equally long. A classifier's
+            chip does not, which can only make it smaller.
+
+    Example:
+        >>> from hwflow.chip import footprint
+        >>> from hwflow.config.pdk import load_pdk
+        >>> from hwflow.design.clements import clements_mesh
+        >>> size = footprint([clements_mesh(4)], load_pdk("generic"))
+        >>> size.heaters, size.fits
+        (16, True)
     """
     return measure(plan_chip(circuits, pdk, core_only, match_outputs))
 

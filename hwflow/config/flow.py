@@ -175,9 +175,18 @@ _LEVEL_KEYS = {"levels", "heights_um"}
 
 
 def load_flow(name_or_path: str | Path, overrides: Iterable[str] = ()) -> Flow:
-    """Read a bundled flow or a file, then apply `a.b=value` overrides.
+    """Read and check a flow's settings.
 
-    A relative path is relative to the file that holds it; in an override, to the working directory.
+    Args:
+        name_or_path: A bundled flow's name, or a YAML file. A relative path inside the file is
+            relative to that file.
+        overrides: Changes, each written as for `--set`. A relative path in one of these is
+            relative to the working directory.
+
+    Example:
+        >>> from hwflow.config.flow import load_flow
+        >>> load_flow("first-chip", ["train.epochs=50"]).train.epochs
+        50
     """
     is_bundled = str(name_or_path) in bundled("flows")
     if not is_bundled and (kept := Path(name_or_path, "flow.yaml")).is_file():

@@ -72,15 +72,32 @@ class Package(Template):
 
 
 def load_package(name_or_path: str | Path) -> Package:
-    """Read a bundled package by name, or a user's file."""
+    """Read and check a package: where a die's pads and fibres are, or may be.
+
+    Args:
+        name_or_path: A bundled package's name, or a YAML file.
+
+    Example:
+        >>> from hwflow.config.package import load_package
+        >>> load_package("cornerstone-62").positions.pads_per_row
+        31
+    """
     path = locate(name_or_path, "package_templates")
     return validate(Package, read_yaml(path), str(path))
 
 
 def in_package(pdk: Pdk, package: Package) -> Pdk:
-    """The process with the package's die, pads and fibres, and with the package as `package`.
+    """A copy of a PDK whose die, pads and fibres are those of a package.
 
-    >>> pdk = in_package(load_pdk("cornerstone-220"), load_package("cornerstone-62"))
+    Args:
+        pdk: The process.
+        package: The package, which the result keeps as its `package`.
+
+    Example:
+        >>> from hwflow.config.package import in_package, load_package
+        >>> from hwflow.config.pdk import load_pdk
+        >>> in_package(load_pdk("cornerstone-220"), load_package("cornerstone-62")).pads.max_rows
+        1
     """
     values, replaced, sources = pdk.model_dump(), set(), {}
     assumed = package.assumed_values()

@@ -24,6 +24,8 @@ def unpacked(samples: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """The samples of one part of a dataset, with what the network should give for each."""
+
     samples: np.ndarray
     """float32 grey images (n, rows, columns) from 0 to 1, a table (n, features), or complex64
     fields in either shape. A table is float64, unless it fits one of PACKED_TYPES."""
@@ -37,6 +39,8 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """What `load_dataset` returns: samples to train on, to choose by, and to report on."""
+
     train: Split
     validation: Split
     """Held out of the training data. Every choice is made on it."""

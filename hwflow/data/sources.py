@@ -23,10 +23,20 @@ from hwflow.errors import InputError
 
 
 def load_dataset(settings: Data, seed: int = 0, screened: bool = True) -> Dataset:
-    """Read `settings.source`, and split it for training, validation and testing.
+    """Read a dataset, and split it for training, validation and testing, as a run does.
 
-    Unless `screened`, row numbers and repeated samples stay in, and the outer folders are the
-    classes. A stored design that was trained so needs its data so.
+    Args:
+        settings: A flow's `data` section.
+        seed: Draws the validation split, never the test split. Every run uses 0.
+        screened: If false, row numbers and repeated samples stay in, and the outer folders are
+            the classes. A stored design that was trained that way needs its data that way.
+
+    Example:
+        >>> from hwflow.config.flow import load_flow
+        >>> from hwflow.data import load_dataset
+        >>> wines = load_dataset(load_flow("first-chip").data)
+        >>> wines.classes, wines.test.samples.shape
+        (('0', '1', '2'), (36, 13))
     """
     if settings.target != "classes":
         source = _read(settings, screened)

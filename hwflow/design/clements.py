@@ -9,7 +9,18 @@ Column = tuple[Kind, Part, np.ndarray]
 
 
 def clements_mesh(ports: int) -> Circuit:
-    """N(N−1)/2 MZIs, each after its φ, then N output phases: N² driven heaters, all at zero."""
+    """The rectangular mesh that can apply any N × N unitary, with every phase at zero.
+
+    It has N(N − 1)/2 MZIs, each after its φ, and then N output phases, which makes N² heaters.
+
+    Args:
+        ports: N, the number of inputs and of outputs.
+
+    Example:
+        >>> from hwflow.design.clements import clements_mesh
+        >>> int(clements_mesh(8).has_heater.sum())
+        64
+    """
     columns = mesh_columns(rectangle(ports), ports, Part.U)
     return circuit_of(columns, ports, np.arange(ports), np.arange(ports))
 

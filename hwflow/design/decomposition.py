@@ -21,9 +21,22 @@ _ZERO_RAD = 1e-12
 
 
 def decompose(unitary: ArrayLike) -> Circuit:
-    """The Clements mesh whose `.matrix()` is `unitary`.
+    """Find the phases with which a Clements mesh applies a unitary matrix.
 
     A phase that the matrix leaves free is zero, and a phase of zero has no heater.
+
+    Args:
+        unitary: A square matrix U, as [output, input], with U†U within 1e-5 of the identity.
+
+    Returns:
+        The mesh. Its `phase_rad` holds the phases, and its `matrix()` is `unitary`.
+
+    Example:
+        >>> import numpy as np
+        >>> from hwflow.design import decompose
+        >>> fourier = np.fft.fft(np.eye(4), norm="ortho")
+        >>> np.allclose(decompose(fourier).matrix(), fourier)
+        True
     """
     matrix = _checked(unitary)
     rows, columns = matrix.shape

@@ -124,7 +124,17 @@ def _layer_entry(layer: MeshLayer, gain: float) -> dict[str, Any]:
 
 
 def read_electronics(path: Path) -> Electronics:
-    """Read what `write_electronics` wrote."""
+    """Read an `electronics.json`: all that turns samples into volts, and powers into answers.
+
+    Args:
+        path: The file, from `export-gds` or, for one made chip, from its bring-up.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from hwflow.design.electronics import read_electronics
+        >>> path = Path("runs/wine/export-gds/electronics.json")
+        >>> volts, norm = read_electronics(path).encoders[0].drive(values)  # doctest: +SKIP
+    """
     try:
         values = json.loads(path.read_bytes())
         if values["format_version"] <= FORMAT_VERSION:

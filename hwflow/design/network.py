@@ -77,7 +77,11 @@ class MeshLayer:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Everything that defines a network's function."""
+    """Everything that defines a network's function: its masks, its mesh layers and its electronics.
+
+    Training makes one, and `Run.design` reads it. `circuits` are its layers' meshes, and
+    `fed_circuits` the same behind their encoders.
+    """
 
     classes: tuple[str, ...] = ()
     """The names of the classes or numbers. Empty where the light itself is the result."""

@@ -83,9 +83,19 @@ IDEAL = DeviceResponse()
 
 
 def response_of(pdk: Pdk) -> DeviceResponse:
-    """What a process's couplers and crossings amount to in the layout, at nominal conditions.
+    """The losses and the split that a PDK's couplers and crossings have in the layout.
 
-    The guides round each device cancel its phases, so its loss and its split are what is left.
+    The waveguides round each device cancel its phases at the centre wavelength, so these are all
+    that is left. `compile` fits a design to them.
+
+    Args:
+        pdk: The process.
+
+    Example:
+        >>> from hwflow.config.pdk import load_pdk
+        >>> from hwflow.design.response import response_of
+        >>> response_of(load_pdk("generic")).cross_share
+        0.5
     """
     models = device_models(pdk)
     share = float(models.coupler.cross_power())

@@ -12,11 +12,21 @@ Values = float | np.ndarray
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
-    """Shifts from the template's values. Fields may be arrays, which broadcast together.
+    """Shifts from a PDK's own values, at which to evaluate a device. `NOMINAL` has none.
 
-    A wider guide keeps its centre line, so gaps and grooves narrow by as much.
+    Each may be an array, and they broadcast together.
 
-    >>> sweep = Conditions(wavelength_shift_nm=np.linspace(-20, 20, 41), temperature_shift_k=5)
+    Args:
+        wavelength_shift_nm: Of the laser.
+        temperature_shift_k: Of the whole die.
+        width_shift_nm: Of every waveguide. A wider one keeps its centre line, so gaps and grooves
+            narrow by as much.
+        thickness_shift_nm: Of the silicon.
+
+    Example:
+        >>> import numpy as np
+        >>> from hwflow.devices import Conditions
+        >>> sweep = Conditions(wavelength_shift_nm=np.linspace(-20, 20, 41), temperature_shift_k=5)
     """
 
     wavelength_shift_nm: Values = 0.0
@@ -31,9 +41,13 @@ class Conditions:
 
 @dataclass(frozen=True, eq=False)
 class PhaseErrors:
-    """Errors in phase that all the devices of one kind on a chip share. Fields may be arrays.
+    """Errors in phase that all the devices of one kind on a chip share. `NO_ERRORS` has none.
 
-    Each model's `phase_sigma_rad` is the standard deviation of its own.
+    Each may be an array. A model's `phase_sigma_rad` is the standard deviation of its own.
+
+    Example:
+        >>> from hwflow.devices import PhaseErrors
+        >>> errors = PhaseErrors(crossing_rad=0.25)
     """
 
     coupler_rad: Values = 0.0

@@ -14,6 +14,8 @@ UNKNOWN_PHASE_RAD = math.pi / math.sqrt(3)
 
 
 class Source(StrEnum):
+    """Where a device's model comes from: `SOLVER`, a foundry's `FILE`, or `ASSUMED`."""
+
     SOLVER = "hwflow's solver"
     FILE = "foundry's file"
     ASSUMED = "assumed"

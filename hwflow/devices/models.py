@@ -15,7 +15,11 @@ NAMES = ("guide", "bend", "coupler", "crossing", "grating", "terminator", "heate
 
 @dataclass(frozen=True, eq=False)
 class DeviceModels:
-    """A model is loaded when it is first used, and only then solved if none is stored."""
+    """A PDK's `guide`, `bend`, `coupler`, `crossing`, `grating`, `terminator` and `heater`.
+
+    A model is loaded when it is first used, and is solved only if none is stored. Each has a
+    `source`, and says in `trust` how far to believe it. Its figures are functions of `Conditions`.
+    """
 
     pdk: Pdk
 
@@ -60,9 +64,16 @@ class DeviceModels:
 
 
 def device_models(pdk: Pdk) -> DeviceModels:
-    """The models of the cells that `pdk` uses. Keep the result, as each is loaded only once.
+    """The models of a PDK's devices. Keep the result, which loads each model only once.
 
-    >>> models = device_models(load_pdk("generic"))
-    >>> models.coupler.cross_power(Conditions(wavelength_shift_nm=10))
+    Args:
+        pdk: The process, with the built-in cells or the foundry's.
+
+    Example:
+        >>> from hwflow.config.pdk import load_pdk
+        >>> from hwflow.devices import Conditions, device_models
+        >>> coupler = device_models(load_pdk("generic")).coupler
+        >>> print(coupler.cross_power(Conditions(wavelength_shift_nm=10)).round(1))
+        0.5
     """
     return DeviceModels(pdk)

@@ -28,15 +28,26 @@ Kind = TypeVar("Kind", bound=Result)
 
 
 class Run:
-    """A run directory, which need not exist yet."""
+    """A run directory, from which to read designs and results.
+
+    Args:
+        path: The directory, which need not exist yet.
+
+    Example:
+        >>> from hwflow.flow import Run
+        >>> from hwflow.flow.results import ExportedGds
+        >>> Run("runs/wine").result(ExportedGds).chip.heaters  # doctest: +SKIP
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
 
     def folder(self, step: str) -> Path:
+        """The folder that holds the files of a step, such as `export-gds`."""
         return self.path / step
 
     def flow(self, overrides: tuple[str, ...] = ()) -> Flow:
+        """The run's settings, with any `overrides` written as for `--set`."""
         if not (self.path / "flow.yaml").is_file():
             raise InputError(f"{self.path} is not a run: it has no flow.yaml. Start with train.")
         return load_flow(self.path / "flow.yaml", overrides)
@@ -48,7 +59,7 @@ class Run:
         return Outcome(kind, self.folder(kind.step), self.record(kind.step))
 
     def result(self, kind: type[Kind]) -> Kind | None:
-        """A step's typed result, if it has one: `run.result(Trained)`."""
+        """A step's metrics as a class of `hwflow.flow.results`, or None if it has not run."""
         return self.outcome(kind).result
 
     def metrics(self) -> dict[str, Metrics]:

@@ -33,10 +33,24 @@ def run_flow(
     reuse: Iterable[str | Path] = (),
     until: str | None = None,
 ) -> dict[str, Metrics]:
-    """Bring `run` up to date with every step that `flow` asks for, and return their metrics.
+    """Run every step that a flow asks for, as `hwflow run` does. Steps that are current are skipped.
 
-    A step that one of the runs in `reuse` has made, from the same settings, data and earlier
-    results, is copied from there and not run. No step after `until` is run.
+    Args:
+        flow: A bundled flow's name, a YAML file, or a `Flow`.
+        run: The run directory. By default it is `runs/<flow name>`.
+        overrides: Changes to the flow, each written as for `--set`.
+        train_only: Stop after `train`.
+        reuse: Other runs. A step that one of them has made from the same settings, data and
+            earlier results is copied from there, and not run.
+        until: The last step to run.
+
+    Returns:
+        Each step's name, mapped to its metrics.
+
+    Example:
+        >>> from hwflow.flow import run_flow
+        >>> metrics = run_flow("first-chip", "runs/wine", ["seed=1"])  # doctest: +SKIP
+        >>> metrics["bench"]["bench_accuracy"]  # doctest: +SKIP
     """
     if isinstance(flow, Flow):
         flow = make_flow(flow.model_dump(mode="json"), overrides, flow.name)
@@ -72,7 +86,22 @@ def run_step(
     driver: Driver | None = None,
     **files: str | Path,
 ) -> Metrics:
-    """Run one step on the latest design in `run`, and return its metrics."""
+    """Run one step on the latest design in a run, as the command of that name does.
+
+    Args:
+        run: The run directory.
+        step: The step's name, such as `export-gds`.
+        overrides: Changes to the run's flow, each written as for `--set`.
+        driver: For `bench`, the instruments that `--driver` names.
+        files: For `calibrate`, its table or frames, as `readings=PATH`.
+
+    Returns:
+        The step's metrics.
+
+    Example:
+        >>> from hwflow.flow import run_step
+        >>> run_step("runs/wine", "report-power")["static_power_mw"]  # doctest: +SKIP
+    """
     if step in ("train", "import"):
         raise InputError(f"{step} starts a run. Call run_flow or import_file.")
     if step not in STEPS:

@@ -97,7 +97,21 @@ class Stage(nn.Module):
 
 
 class Network(Trainable):
-    """Samples in, and what the design's target names out: scores, numbers, images or fields."""
+    """A whole design as a torch module, with its masks, meshes and electronics.
+
+    It takes a batch of samples, as a `Split` holds them, and gives what the design's target names:
+    class scores, numbers, images or fields.
+
+    Args:
+        design: The design, whose phases and weights become the parameters.
+
+    Example:
+        >>> import torch
+        >>> from hwflow.flow import Run
+        >>> from hwflow.nn import Network
+        >>> network = Network(Run("runs/wine").design())  # doctest: +SKIP
+        >>> network(torch.from_numpy(samples)).argmax(1)  # doctest: +SKIP
+    """
 
     def __init__(self, design: Design) -> None:
         super().__init__()

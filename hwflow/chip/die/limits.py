@@ -31,7 +31,20 @@ class PackageLimits:
 
 
 def package_limits(pdk: Pdk) -> PackageLimits:
-    """The most that fits the PDK's package or, with none, its own `die`, `pads` and `gratings`."""
+    """The most that a package can hold.
+
+    Args:
+        pdk: The process in its package. With no package, its own `die`, `pads` and `gratings`
+            set the limits.
+
+    Example:
+        >>> from hwflow.chip import package_limits
+        >>> from hwflow.config.package import in_package, load_package
+        >>> from hwflow.config.pdk import load_pdk
+        >>> pdk = in_package(load_pdk("cornerstone-220"), load_package("cornerstone-62"))
+        >>> package_limits(pdk).heaters
+        58
+    """
     kit, at = Kit(pdk), pdk.package.positions if pdk.package else None
     metal, inside = kit.metal, largest_die(pdk).grown(-margin(kit))
     bare = free_array(kit, [], False, False, 0)

@@ -138,7 +138,16 @@ class Pdk(Template):
 
 
 def load_pdk(name_or_path: str | Path) -> Pdk:
-    """Read a bundled template by name, or a user's file."""
+    """Read and check a chip's process design kit.
+
+    Args:
+        name_or_path: A bundled template's name, or a YAML file.
+
+    Example:
+        >>> from hwflow.config.pdk import load_pdk
+        >>> load_pdk("generic").waveguide.width_um
+        0.5
+    """
     path = locate(name_or_path, "pdk_templates")
     pdk = validate(Pdk, read_yaml(path), str(path))
     sections = {"cells": pdk.cells, "foundry_cells": pdk.foundry_cells}

@@ -22,9 +22,17 @@ from hwflow.design.passes.schedule import schedule
 
 
 def compile_design(design: Design, crossing_phase_rad: float = 0.0) -> Design:
-    """The same function in few wires and columns, drawn with crossings of the given phase.
+    """Redraw a pruned design in few wires and columns, with the same function and no training.
 
-    The layout makes any phase true, and zero needs the fewest delays.
+    Args:
+        design: A design whose pruned heaters have been removed.
+        crossing_phase_rad: The phase to give each crossing. The layout can make any phase true,
+            and zero needs the fewest delays.
+
+    Example:
+        >>> from hwflow.design.passes import compile_design
+        >>> from hwflow.flow import Run
+        >>> smaller = compile_design(Run("runs/wine").design("prune"))  # doctest: +SKIP
     """
     netlists = live_netlists(design)
     return design.with_circuits(

@@ -20,11 +20,24 @@ from hwflow.nn.phases import Phases, Role, joined
 
 
 class Interferometer(nn.Module):
-    """Complex (..., inputs) to (..., outputs) through `circuit`, made of the devices `response`.
+    """Any circuit as a torch module, from complex fields (..., inputs) to (..., outputs).
 
-    The driven heaters of V†, Σ and U are a group of phases each, and the fixed delays a fourth.
-    A kernel does the work where it can. The reference mesh does it for errors that are tensors, for
-    phases that differ between samples, and for devices and elements that no kernel has a case for.
+    Its parameters are the phases, in radians: the driven heaters of V†, Σ and U are a group each,
+    and the fixed delays a fourth. A fast kernel does the work where it can. Plain torch does it
+    for errors that are tensors, for phases that differ between samples, and for devices and
+    elements that no kernel has a case for.
+
+    Args:
+        circuit: The elements, and the phases to start from.
+        response: The losses and split of its couplers and crossings, which by default are ideal.
+
+    Example:
+        >>> import torch
+        >>> from hwflow.design.clements import clements_mesh
+        >>> from hwflow.nn import Interferometer
+        >>> mesh = Interferometer(clements_mesh(2))  # An unheated MZI is in the cross state.
+        >>> mesh(torch.tensor([1.0, 0.0])).abs().round().tolist()
+        [0.0, 1.0]
     """
 
     def __init__(self, circuit: Circuit, response: DeviceResponse = IDEAL) -> None:
@@ -129,7 +142,19 @@ class Interferometer(nn.Module):
 
 
 class ClementsMesh(Interferometer):
-    """A trainable n×n unitary: n² phases, drawn uniformly from 0 to 2π with torch's generator."""
+    """A trainable n × n unitary: an `Interferometer` of a full Clements mesh.
+
+    Args:
+        n: The number of ports. The n² phases start uniformly between 0 and 2π, drawn with
+            torch's generator.
+
+    Example:
+        >>> import torch
+        >>> from hwflow.nn import ClementsMesh
+        >>> mesh = ClementsMesh(8)
+        >>> power = mesh(torch.ones(32, 8)).abs().square()
+        >>> power[:, 0].sum().backward()
+    """
 
     def __init__(self, n: int) -> None:
         if n < 1:

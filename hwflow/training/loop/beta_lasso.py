@@ -10,9 +10,25 @@ from hwflow.errors import InputError
 
 
 class BetaLasso(torch.optim.Optimizer):
-    """w ← w − η(∇ + λ·sign w), then every |w| < βλ becomes zero.
+    """A torch optimiser that drives weights to exactly zero.
 
-    The threshold is not scaled by η. With `momentum`, ∇ is SGD's running sum of gradients.
+    A step is w ← w − η(∇ + λ·sign w), after which every |w| < βλ becomes zero.
+
+    Args:
+        params: The parameters, as for any optimiser.
+        lr: η, the learning rate.
+        l1: λ, the weight of the L1 penalty.
+        beta: β. The threshold βλ is in the parameters' own unit, and is not scaled by η.
+        momentum: Above zero, ∇ is SGD's running sum of gradients.
+
+    Example:
+        >>> import torch
+        >>> from hwflow.training import BetaLasso
+        >>> phase_rad = torch.tensor([0.001, 1.0], requires_grad=True)
+        >>> phase_rad.square().sum().backward()
+        >>> BetaLasso([phase_rad], lr=0.1, l1=1e-4, beta=50).step()
+        >>> phase_rad.count_nonzero().item()
+        1
     """
 
     def __init__(

@@ -54,6 +54,8 @@ class LayerReadBack:
 
 @dataclass(frozen=True, eq=False)
 class ChipReadBack:
+    """What `read_back_chip` found. Each of its layers has a `fidelity` and a `transfer` matrix."""
+
     faults: list[Fault]
     layers: list[LayerReadBack]
     """Empty if the layout could not be read."""
@@ -70,10 +72,21 @@ def read_back_chip(
     is_as_exported: bool = False,
     encoders: Sequence[DrivenEncoder | None] = (),
 ) -> ChipReadBack:
-    """Check `gds`, the tables beside it and any written `gains` and `encoders`.
+    """Make every check of a chip's files, and extract each layer's matrix from its polygons.
 
-    The matrices owe nothing to `design` but their shapes. Files that are known to be as they were
-    exported need not be searched for alterations.
+    Args:
+        gds: The layout, with its tables beside it.
+        design: What to compare it with. The matrices owe nothing to this but their shapes.
+        pdk: The process, in its package if it has one.
+        core_only: Whether the layout was written with no wiring.
+        gains: Each layer's gain in `electronics.json`, to check too.
+        is_as_exported: Skip the search for alterations, for files that are known to have none.
+        encoders: Each layer's encoder in `electronics.json`, to check too.
+
+    Example:
+        >>> from hwflow.verify.chip import read_back_chip
+        >>> found = read_back_chip(gds, design, pdk)  # doctest: +SKIP
+        >>> found.faults, found.layers[0].fidelity  # doctest: +SKIP
     """
     found = Findings()
     chip = extract(gds, pdk, core_only, found)

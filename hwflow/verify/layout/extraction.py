@@ -55,7 +55,22 @@ class Extraction:
 
 
 def check_layout(gds: Path, pdk: Pdk, core_only: bool = False) -> list[Fault]:
-    """Check design rules, nets and guides, against the tables beside `gds`."""
+    """Make the checks that need no design: design rules, nets, waveguides and the package.
+
+    Args:
+        gds: The layout, with its `heaters.csv`, `ports.csv` and `pads.csv` beside it.
+        pdk: The process, in its package if it has one.
+        core_only: Whether the layout was written with no wiring.
+
+    Returns:
+        The faults. Each prints as its rule, its place in µm and a message.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from hwflow.config.pdk import load_pdk
+        >>> from hwflow.verify.layout import check_layout
+        >>> print(*check_layout(Path("chip.gds"), load_pdk("generic")))  # doctest: +SKIP
+    """
     found = Findings()
     extract(gds, pdk, core_only, found)
     return found.faults
