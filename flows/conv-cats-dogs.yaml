@@ -12,6 +12,7 @@ model:
       kernels: 80
       kernel_size: 9
       cells: 8
+      stride: 2
     binning: 4
     normalize_contrast: true
     response: sqrt
@@ -27,3 +28,5 @@ quantize:
   levels: 16
 masks:
   readback_oversample: 2
+controls:
+  epochs: 5

@@ -11,6 +11,7 @@ model:
       kernels: 120
       kernel_size: 9
       cells: 8
+      stride: 2
     binning: 4
     normalize_contrast: true
     response: sqrt
@@ -26,3 +27,5 @@ quantize:
   levels: 16
 masks:
   readback_oversample: 2
+controls:
+  epochs: 5

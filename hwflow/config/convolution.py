@@ -24,6 +24,9 @@ class Convolution(Section):
     scatter: float = Field(0.002, ge=0, le=0.5)
     """Share of the light that training expects the made mask to scatter, through its levels and
     its errors. More gives brighter, smoother kernels that bear those better."""
+    stride: int = Field(1, ge=1, le=256)
+    """While the kernels train, estimate a camera pixel's light from points this many input pixels
+    apart. It must divide `binning`. 2 is about three times as fast. No score is computed so."""
     input_pitch_um: PositiveFloat = Field(8.0, le=1e5)
     """Side of one image pixel on the input modulator."""
     focal_um: FocalLength | tuple[FocalLength, FocalLength] | None = None

@@ -131,6 +131,11 @@ def with_lenses_fitted(optics: Optics, plate: Plate, image_shape: tuple[int, ...
     The mask is as wide as the spectrum of the input's pixels, so it passes all of the image.
     """
     assert optics.convolution
+    if optics.binning % optics.convolution.stride:
+        raise InputError(
+            f"model.optics.convolution.stride ({optics.convolution.stride}) must divide "
+            f"model.optics.binning ({optics.binning})."
+        )
     settings = optics.convolution.model_copy(update={"focal_um": FOCAL_STEP_UM})
     side = optics.input_size or max(image_shape)
     trial = FourierLayout(optics.model_copy(update={"input_size": side, "convolution": settings}))

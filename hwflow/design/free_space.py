@@ -134,8 +134,9 @@ class FreeSpace:
         """The same stack, scored through flat pixels and reliefs of real thickness."""
         optics = self.optics
         if optics.convolution:
-            # The mask passes no more than the input's band, so two samples hold the intensity.
-            return replace(self, relief_oversample=max(2, optics.oversample))
+            # Its model has flat pixels at any sampling. The mask passes no more than the input's
+            # band, so one sample holds the field, and only the camera's sums gain from more.
+            return replace(self, relief_oversample=optics.oversample)
         # Two samples of a pixel that small already hold every wave that can travel.
         needed = 2 if optics.pitch_um <= optics.wavelength_um / 2 else RELIEF_OVERSAMPLE
         finest = MAX_SIDE // max(optics.shape)

@@ -43,7 +43,7 @@ class KernelNet(DetectedNet):
 
     @property
     def samples_at_once(self) -> int:
-        values = 2 * self.layout.settings.kernels * self.layout.image_px**2
+        values = 2 * self.layout.settings.kernels * (self.layout.image_px // self._stride) ** 2
         return max(1, CPU_VALUES_AT_ONCE * (1 if self.whitening.is_cpu else 64) // values)
 
     def kernels(self) -> Tensor:
@@ -77,12 +77,18 @@ class KernelNet(DetectedNet):
         # With the kernels' axis last in memory, torch's convolution is several times as fast.
         weights = weights.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)
         inputs = inputs.to(memory_format=torch.channels_last)
-        filtered = functional.conv2d(inputs, weights, self._speckle(field))
-        binning, side = self.optics.binning, self.layout.tile_side
+        stride = self._stride
+        filtered = functional.conv2d(inputs, weights, self._speckle(field), stride)
+        samples, side = self.optics.binning // stride, self.layout.tile_side
         by_pixel = filtered.permute(0, 2, 3, 1).reshape(
-            -1, side, binning, side, 2 * binning, len(kernels)
+            -1, side, samples, side, 2 * samples, len(kernels)
         )
-        return _SumOfSquares.apply(by_pixel.float()).permute(0, 3, 1, 2).flatten(1)
+        sums = _SumOfSquares.apply(by_pixel.float())
+        return sums.permute(0, 3, 1, 2).flatten(1) * stride**2
+
+    @property
+    def _stride(self) -> int:
+        return self.layout.settings.stride if self.training else 1
 
     def _speckle(self, field: Tensor) -> Tensor | None:
         """In training, the real and imaginary field that a made mask's errors add to each region.
@@ -119,7 +125,8 @@ class _SumOfSquares(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        return ctx.saved_tensors[0] * (2 * gradient).contiguous()[:, :, None, :, None]
+        # Nothing else needs the filtered images, so they become their own gradient.
+        return ctx.saved_tensors[0].mul_(2 * gradient.contiguous()[:, :, None, :, None])
 
 
 def with_random_kernels(

@@ -29,6 +29,8 @@ class Tiles(nn.Module):
     def pooled(self, readings: Tensor) -> Tensor:
         """The cells of each region in turn, row by row, from what `cropped` gives."""
         side = self.layout.tile_side
+        if self.layout.cells == side:
+            return readings
         across = readings.reshape(-1, side) @ self.pooling.T
         down = across.view(-1, side, self.layout.cells).mT.reshape(-1, side) @ self.pooling.T
         return down.view(-1, self.layout.cells, self.layout.cells).mT.reshape(len(readings), -1)

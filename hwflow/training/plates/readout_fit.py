@@ -26,8 +26,6 @@ def round_and_refit(
     stack = with_mask_on_levels(design.free_space, levels_rad, setup.device)
     if settings.epochs == 0:
         return replace(design, free_space=stack), []
-    oversample = {"oversample": settings.oversample or stack.relief_oversample}
-    stack = replace(stack, optics=stack.optics.model_copy(update=oversample))
     rate = RATE_SHARE * setup.settings.electronics_learning_rate
     gentle = setup.settings.model_copy(update={"electronics_learning_rate": rate})
     model = setup.network(replace(design, free_space=stack))
