@@ -33,7 +33,7 @@ def run_flow(
     reuse: Iterable[str | Path] = (),
     until: str | None = None,
 ) -> dict[str, Metrics]:
-    """Run every step that a flow asks for, as `hwflow run` does. Steps that are current are skipped.
+    """Run the steps that a flow asks for and that are not up to date, as `hwflow run` does.
 
     Args:
         flow: A bundled flow's name, a YAML file, or a `Flow`.
