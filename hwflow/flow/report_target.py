@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hwflow.flow.report_sources import Sources, grids_of
+from hwflow.flow.report_sources import Sources
 from hwflow.report.figures import targets, training
 from hwflow.report.page import Chapter, Grid, Picture, label, shown
 
@@ -41,7 +41,7 @@ def target_headlines(sources: Sources) -> Iterator[tuple[str, str]]:
 def target_chapter(sources: Sources) -> Chapter:
     context = sources.context
     if not sources.accuracies:
-        return Chapter("Imported design", grids=grids_of(context.imported))
+        return Chapter("Accuracy")
     figure = training.accuracy_by_step(sources.accuracies)
     pictures = [sources.picture("accuracy", figure, "The design that each step left.")]
     exhibits, whose = _exhibits(sources)
@@ -52,7 +52,7 @@ def target_chapter(sources: Sources) -> Chapter:
             f" Another {trained.repeated_test_samples:,} test samples were left out, as they are "
             "training samples too."
         )
-    if context.design.target.is_optical and sources.test and sources.test is context.dataset.train:
+    if not context.design.has_readout and sources.test and context.dataset.is_specification:
         notes.append(
             "The pairs say what the optics must do, so none is held out: every figure is that of "
             "the pairs that were trained on."

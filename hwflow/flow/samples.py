@@ -18,8 +18,8 @@ def new_samples(
     run: Run, flow: Flow, design: Design, inputs: Iterable[Path]
 ) -> Iterator[tuple[str, np.ndarray | None]]:
     """The name and values of each sample in files, folders or archives. None is unreadable."""
-    imported = run.result(Imported)
-    if (trained := imported.samples if imported else run.result(Trained)) is None:
+    imported, trained = run.result(Imported), run.result(Trained)
+    if (used := imported.samples if imported else trained) is None:
         raise InputError(
             f"{run.path} holds an imported design, which classifies nothing. A model or masks do, "
             "if they are imported with --set data.source=..."
@@ -28,9 +28,6 @@ def new_samples(
     settings = flow.data
     if settings.black_level is None:
         # A few bright images cannot show that black is −1.
-        settings = settings.model_copy(update={"black_level": trained.black_level})
-    return (
-        pair
-        for path in inputs
-        for pair in read(path, settings, design.input_shape, trained.columns)
-    )
+        settings = settings.model_copy(update={"black_level": used.black_level})
+    headings = trained.columns if trained else (imported and imported.headings) or ()
+    return (pair for path in inputs for pair in read(path, settings, design.input_shape, headings))

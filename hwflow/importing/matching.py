@@ -35,9 +35,6 @@ def matched(perceptron: Perceptron, settings: ImportedModel, dataset: Dataset) -
     Raises:
         InputError: The model does not suit the data. It gives the settings that would, if any do.
     """
-    probe = probe_samples(dataset)
-    objective = objective_of(replace(dataset, train=probe))
-    unfed = _adopted(perceptron, settings, objective)
     if settings.detectors:
         raise InputError("imported.detectors places detectors behind masks. Remove it.")
     if perceptron.widths[0] != dataset.train.samples[0].size:
@@ -51,6 +48,8 @@ def matched(perceptron: Perceptron, settings: ImportedModel, dataset: Dataset) -
             f"{settings.file} takes {perceptron.widths[0]:,} values, and a sample of data.source "
             f"has {sizes}. {advice}."
         )
+    objective = objective_of(replace(dataset, train=probe_samples(dataset)))
+    unfed = _adopted(perceptron, settings, objective)
     if settings.check:
         _check(unfed, settings, dataset, objective)
     return _fed(unfed, settings, dataset)

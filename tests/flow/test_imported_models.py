@@ -123,7 +123,7 @@ def test_a_flow_imports_again_when_its_file_changes_and_outlives_that_file(tmp_p
 def test_a_regressor_gives_its_numbers_in_their_own_units(tmp_path):
     rng = np.random.default_rng(0)
     samples = rng.normal(size=(200, 2))
-    np.savez(tmp_path / "d.npz", x=samples, y=(wanted := 7 * np.abs(samples[:, 0]) - 20))
+    np.savez(tmp_path / "d.npz", x=samples, y=(wanted := 3 * np.abs(samples[:, 0]) + 2 * samples[:, 1] + 4))
     model = MLPRegressor(hidden_layer_sizes=(6,), **QUICKLY).fit(samples, wanted)
     settings = [f"data.source={tmp_path / 'd.npz'}", "data.target=numbers", "compile=null"]
     import_file(save_sklearn(tmp_path / "m.onnx", model), tmp_path / "run", settings)

@@ -69,7 +69,6 @@ class SamplesUsed(Group):
 
     training_samples: int
     repeated_test_samples: int | None = None
-    columns: list[str]
     black_level: float | None = None
     skipped_files: list[str]
 
@@ -78,7 +77,6 @@ class SamplesUsed(Group):
         return SamplesUsed(
             training_samples=len(dataset.train),
             repeated_test_samples=dataset.repeated_test_samples,
-            columns=list(dataset.columns),
             black_level=dataset.black_level,
             skipped_files=list(dataset.skipped),
         )
@@ -93,6 +91,8 @@ class Imported(DesignResult):
     masks: ImportedMasks | None = None
     perceptron: ImportedPerceptron | None = None
     samples: SamplesUsed | None = None
+    headings: list[str] | None = None
+    """Those of a table's features. Here `columns` is taken, by the masks' size."""
     thin_model_test_accuracy: float | None = None
 
 
@@ -100,6 +100,7 @@ class Imported(DesignResult):
 class Trained(SamplesUsed, DesignResult):
     step = "train"
 
+    columns: list[str]
     epochs: int
     train_time_s: float
     device: str

@@ -61,6 +61,7 @@ def import_perceptron(context: ImportContext, file: Path) -> Imported:
             perceptron, design, setup.objective.score(own_scores, dataset.test), agreement
         ),
         samples=SamplesUsed.of(dataset),
+        headings=list(dataset.columns) or None,
     )
 
 

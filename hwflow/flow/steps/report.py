@@ -29,6 +29,7 @@ def run(context: ReportContext) -> Reported:
         bench_chapter,
         controls_chapter,
         target_chapter,
+        _imported,
         _training,
         _masks,
         _pruning,
@@ -75,6 +76,10 @@ def _headlines(sources: Sources) -> Iterator[tuple[str, str]]:
     verdict = "passed" if context.verified else "not run"
     verdict = "out of date" if sources.are_checks_outdated else verdict
     yield "Checks", "failed" if _failures(sources) else verdict
+
+
+def _imported(sources: Sources) -> Chapter:
+    return Chapter("Imported design", grids=grids_of(sources.context.imported))
 
 
 def _training(sources: Sources) -> Chapter:

@@ -59,6 +59,7 @@ def run(context: TrainContext) -> Trained:
         phase_shifters_total=census(design).shifters_total,
         zero_phase_share=sum(int((p == 0).sum()) for p in phases) / sum(p.numel() for p in phases),
         **vars(SamplesUsed.of(dataset)),
+        columns=list(dataset.columns),
         thin_model_test_accuracy=thin_accuracy,
         relief_epochs=relief_epochs,
         trained_gaps_um=_trained_gaps_um(design),
