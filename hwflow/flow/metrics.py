@@ -3,6 +3,7 @@
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from typing import Any, ClassVar, Self, get_args
 
+import numpy as np
 from pydantic import ConfigDict, TypeAdapter
 
 from hwflow.errors import DesignCheckError
@@ -96,6 +97,8 @@ def _renamed(value: Any, old: str, new: str) -> Any:
 def _plain(value: Any) -> Any:
     if isinstance(value, Figures):
         return value.metrics()
+    if isinstance(value, np.generic):
+        return value.item()
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if isinstance(value, list) else value

@@ -57,7 +57,10 @@ class ReliefFit:
             if (shortfall := (wanted - reached).max()) <= TOLERANCE:
                 break
             start = self.with_faithful_model(design)
-            log.info("masks: as made they lose %.1f points, so training goes on", 100 * shortfall)
+            log.info(
+                "masks: the real plates would lose %.1f points, so training goes on",
+                100 * shortfall,
+            )
             tuned, rows = self.tune(start, math.ceil(updates / self.setup.batches))
             history += rows
             scores = self._merits(self.made(tuned), probes)
