@@ -150,6 +150,11 @@ class Flow(Section):
         }.items():
             if getattr(self, step) and not fits:
                 raise ValueError(f"a {self.model.kind} model has nothing to {step}: set it to null")
+        if self.prune and self.model.has_masks and self.model.optics.convolution:
+            raise ValueError(
+                "every pixel of a convolution's mask serves all its kernels, so it has nothing to "
+                "prune: set it to null, and use fewer kernels or train.optimizer: beta-lasso"
+            )
         budget = (
             self.prune.budget.model_dump(exclude_none=True)
             if self.prune and self.prune.budget

@@ -14,6 +14,7 @@ from hwflow.design.elements import Kind
 from hwflow.design.encoder import Encoder
 from hwflow.design.free_space import initial_free_space
 from hwflow.design.network import Design, Detectors, MeshLayer
+from hwflow.design.plate import check_makeable
 from hwflow.design.topologies import layer_circuit
 from hwflow.design.window import check_window, with_window
 from hwflow.errors import InputError
@@ -39,6 +40,7 @@ def initial_design(model: Model, process: Process, dataset: Dataset, seed: int) 
         classes = None if model.has_mesh else len(dataset.classes)
         stack = initial_free_space(model.optics, process, design.input_shape, classes, rng)
         if stack.optics.convolution:
+            check_makeable(stack.optics, None, process)  # Only now is its mask's size known.
             stack = with_random_kernels(stack, dataset.train.samples, rng)
         design, inputs = replace(design, free_space=stack), stack.outputs
     elif readout:

@@ -34,7 +34,9 @@ class MaskReadBack:
 
     def model(self, oversample: int, images: int) -> nn.Module:
         """Images to outputs through the real relief, set up to see that many `images`."""
-        finest = MAX_SIDE // max(self.free_space.optics.shape)
+        optics = self.free_space.optics
+        # Behind lenses it is the camera that is sampled, and not the mask.
+        finest = oversample if optics.convolution else MAX_SIDE // max(optics.shape)
         return made_model(self.free_space, min(oversample, finest), images)
 
 
