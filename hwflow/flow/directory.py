@@ -14,14 +14,15 @@ from typing import TypeVar
 import yaml
 from filelock import FileLock, Timeout
 
-from hwflow.config.flow import Flow, load_flow
+from hwflow.config.flow import Flow
+from hwflow.config.records import RECORD_FILE, Record, read_record, stored_flow
 from hwflow.config.schema import Section
 from hwflow.design.network import Design
 from hwflow.design.storage import load_design
 from hwflow.errors import HwflowError, InputError
 from hwflow.flow.catalogue import STEPS, before
 from hwflow.flow.metrics import Metrics, Result
-from hwflow.flow.outcome import DESIGN_FILE, RECORD_FILE, Outcome, Record, digest, read_record
+from hwflow.flow.outcome import DESIGN_FILE, Outcome, digest
 from hwflow.flow.results import DesignResult
 
 Kind = TypeVar("Kind", bound=Result)
@@ -48,9 +49,7 @@ class Run:
 
     def flow(self, overrides: tuple[str, ...] = ()) -> Flow:
         """The run's settings, with any `overrides` written as for `--set`."""
-        if not (self.path / "flow.yaml").is_file():
-            raise InputError(f"{self.path} is not a run: it has no flow.yaml. Start with train.")
-        return load_flow(self.path / "flow.yaml", overrides)
+        return stored_flow(self.path, overrides)
 
     def record(self, step: str) -> Record | None:
         return read_record(self.folder(step))

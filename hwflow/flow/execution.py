@@ -5,13 +5,14 @@ import time
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from hwflow.config.records import Origin, Record
 from hwflow.errors import DesignCheckError
 from hwflow.flow.catalogue import STEPS
 from hwflow.flow.cluster import call_followers
 from hwflow.flow.inputs import Inputs
 from hwflow.flow.layout_names import rename_layout
 from hwflow.flow.metrics import FailedCheck, Metrics, Result
-from hwflow.flow.outcome import Origin, Record, digest, file_digest
+from hwflow.flow.outcome import digest, file_digest
 from hwflow.flow.results import ExportedGds, Verified
 from hwflow.flow.sharing import copy_shared
 from hwflow.flow.staleness import origin_of, retire_stale, why_run_again

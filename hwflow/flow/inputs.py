@@ -9,6 +9,7 @@ from hwflow.config.flow import Flow
 from hwflow.config.package import Package, in_package, load_package
 from hwflow.config.pdk import Pdk, load_pdk, with_foundry_cells_if_installed
 from hwflow.config.process import Process, load_process
+from hwflow.config.records import trained_on
 from hwflow.config.schema import Template
 from hwflow.flow.directory import Run
 from hwflow.flow.driver import Driver
@@ -71,8 +72,7 @@ class Inputs:
     @property
     def trained_on(self) -> str | None:
         """The fingerprint of the data that the run was trained on or imported with, if any."""
-        record = self.run.record("train") or self.run.record("import")
-        return record.data if record else None
+        return trained_on(self.run.path)
 
     def trained_dataset(self) -> "Dataset":
         """The data that the flow names, which is refused unless the run was trained on it."""

@@ -5,51 +5,18 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
+from hwflow.config.records import RECORD_FILE, Record, damaged
 from hwflow.design.network import Design
 from hwflow.design.storage import load_design
-from hwflow.errors import InputError
 from hwflow.flow.metrics import Metrics, Result
 
-FORMAT_VERSION = 2
 DESIGN_FILE = "design.safetensors"
-RECORD_FILE = "step.json"
 
 Kind = TypeVar("Kind", bound=Result, covariant=True)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Origin:
-    """All that a step's results follow from."""
-
-    revision: int = 1
-    """The step's revision. Records of format version 1 name none."""
-    settings: dict[str, Any]
-    """The values of the settings that it declares, by dotted key."""
-    inputs: dict[str, str]
-    """The digest of each earlier step that it reads."""
-    data: str | None
-    """The fingerprint of the dataset, if it uses one."""
-
-    @property
-    def address(self) -> str:
-        """The same for any two runs of a step that must give the same results."""
-        parts = [self.revision, self.settings, self.inputs, self.data]
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Record(Origin):
-    """The contents of step.json."""
-
-    digest: str
-    """The digest of the step's own files as it left them."""
-    metrics: Metrics
-    failed: bool = False
-    format_version: int = FORMAT_VERSION
 
 
 @dataclass(frozen=True)
@@ -86,23 +53,6 @@ class Outcome(Generic[Kind]):
 
     def design(self) -> Design:
         return load_design(self.folder / DESIGN_FILE)
-
-
-def read_record(folder: Path) -> Record | None:
-    path = folder / RECORD_FILE
-    if not path.is_file():
-        return None
-    try:
-        values = json.loads(path.read_bytes())
-        if values["format_version"] <= FORMAT_VERSION:
-            return Record(**values)
-    except (ValueError, TypeError, KeyError):
-        raise damaged(folder) from None
-    raise InputError(f"{folder.parent} was written by a newer hwflow. Upgrade to open it.")
-
-
-def damaged(folder: Path) -> InputError:
-    return InputError(f"{folder / RECORD_FILE} is damaged. Move {folder} away to redo it.")
 
 
 def digest(folder: Path, metrics: Metrics) -> str:

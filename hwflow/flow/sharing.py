@@ -4,12 +4,13 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from hwflow.config.records import Origin
 from hwflow.flow.catalogue import STEPS
 from hwflow.flow.directory import Run
 from hwflow.flow.inputs import Inputs
 from hwflow.flow.metrics import Metrics
 from hwflow.flow.needs import Later, Shown, declared
-from hwflow.flow.outcome import Origin, digest
+from hwflow.flow.outcome import digest
 
 
 def copy_shared(

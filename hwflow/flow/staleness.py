@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from hwflow.config.flow import FILE_KEYS, Flow
+from hwflow.config.records import Origin, Record
 from hwflow.config.schema import flatten, is_default
 from hwflow.errors import InputError
 from hwflow.flow.catalogue import STEPS, Step, before
 from hwflow.flow.inputs import TEMPLATES, Inputs
 from hwflow.flow.needs import OutOfDate, declared
-from hwflow.flow.outcome import Origin, Record, file_digest
+from hwflow.flow.outcome import file_digest
 
 log = logging.getLogger(__name__)
 Changes = dict[str, tuple[Any, Any]]

@@ -1,74 +1,64 @@
-"""Set a made chip's φ heaters and input phases so that its light meets as it was drawn to.
+"""Where retraining starts: a made chip's heaters, set so that its light meets as it was drawn to.
 
-Each MZI is given the phase error that its light has gathered along a spanning tree of the guides.
-A heater on any other guide then brings that guide's light to the same error. So where every loop
-has a heater, the drawn function is restored outright, and training need not search for it.
+Where every loop of guides has a heater, that restores the drawn function outright, and training
+need not search for it. Where most have none, turning the φ heaters would only cost power.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
-
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
+import torch
 
-from hwflow.design.circuit import Part
-from hwflow.lab.exported import ExportedLayer
+from hwflow.design.circuit import TWO_PI
+from hwflow.lab.calibration import Calibration
+from hwflow.lab.exported import ExportedChip
+from hwflow.lab.network import TwinNetwork
+from hwflow.lab.twin import Twin
+from hwflow.training.chips.levelling import Leveller
+
+_ROUNDS = 5
+"""Each one's new drives bring other heat, which the next one cancels."""
 
 
-class _Guide(NamedTuple):
-    slot: int
-    start: int
-    end: int
-    """With `start`, the blocks that it joins."""
+@torch.no_grad()
+def first_model(
+    chip: ExportedChip, twin: Twin, drawn: TwinNetwork, rng: np.random.Generator | None
+) -> TwinNetwork:
+    """The exported drives, corrected for the twin's phase errors. They may be below zero.
 
-
-@dataclass(frozen=True, eq=False)
-class Loops:
-    """How the phase errors in a layer's slots add up round its loops.
-
-    Example:
-        >>> loops = Loops.of(chip.layers[0])
-        >>> to_add_rad = loops.corrections @ error_by_slot_rad
+    With `rng`, only the MZIs and the encoders are corrected, and the inputs have random phases,
+    from which training may find another solution.
     """
+    model = TwinNetwork(chip, twin, Calibration.nominal(chip))
+    model.level_gains()
+    nominal_rad = drawn.drive_rad()
+    for wanted, made, driven in zip(
+        drawn.stages, model.stages, chip.electronics.encoders, strict=True
+    ):
+        assert driven
+        made.aim(wanted.seen_rad(nominal_rad), driven.law.heat.shift_rad)
 
-    corrections: np.ndarray
-    """(the layer's heaters, slots). The encoder is taken to cancel the errors of its own guides, so
-    an input's heater has only those of the mesh here. A θ heater has none."""
-    heated: int
-    """The loops that a φ heater closes."""
-    unheated: int
+    is_alive = ~twin.is_dead
+    levellers = [
+        Leveller(layer.sweep.program, is_alive[layer.heaters], keeps_output_phases=False)
+        for layer in chip.layers
+    ]
+    phi_heaters = np.sum(is_alive & ~chip.is_split & ~chip.in_encoder)
+    closes_loops = not rng and sum(each.open_loops for each in levellers) <= phi_heaters
+    is_moved = torch.from_numpy(chip.is_split | closes_loops)
+    for _ in range(_ROUNDS):
+        added_rad = _added_rad(model, drawn, levellers) * is_moved
+        model.mesh.value += added_rad[~chip.in_encoder]
 
-    @classmethod
-    def of(cls, layer: ExportedLayer) -> "Loops":
-        program, circuit = layer.sweep.program, layer.circuit
-        blocks = len(program.blocks)
-        in_mesh = circuit.part[program.blocks] != Part.ENCODER
-        heater_on = {int(slot): heater for heater, slot in enumerate(layer.own_slots)}
-        is_input = circuit.part[circuit.has_heater] == Part.ENCODER
-        inputs, guides = [], []
-        for end in np.flatnonzero(in_mesh).tolist():
-            for slot in program.block_lead_slots[end].tolist():
-                if slot in heater_on and is_input[heater_on[slot]]:
-                    inputs.append((heater_on[slot], end))
-                elif slot < 3 * blocks:
-                    guides.append(_Guide(slot, slot % blocks, end))
+    if rng:
+        added_rad = torch.from_numpy(rng.uniform(0, TWO_PI, len(added_rad)) * ~chip.is_split)
+    for stage in model.stages:
+        stage.encoder.trim_rad.value[:] = added_rad[stage.heaters]
+    return model
 
-        joined, others = DisjointSet(range(blocks)), []
-        gathered = np.zeros((blocks, program.slots))
-        """The slots whose errors add up to each block's."""
-        for guide in sorted(guides, key=lambda guide: guide.slot in heater_on):
-            lag = gathered[guide.start] - gathered[guide.end]
-            lag[guide.slot] += 1
-            if joined.connected(guide.start, guide.end):
-                others.append((guide.slot, lag))
-            else:
-                gathered[list(joined.subset(guide.end))] += lag
-                joined.merge(guide.start, guide.end)
 
-        corrections = np.zeros((len(layer.own_slots), program.slots))
-        for heater, end in inputs:
-            corrections[heater] = gathered[end]
-        heated = [(heater_on[slot], lag) for slot, lag in others if slot in heater_on]
-        for heater, lag in heated:
-            corrections[heater] = -lag
-        return cls(corrections, len(heated), len(others) - len(heated))
+def _added_rad(model: TwinNetwork, drawn: TwinNetwork, levellers: list[Leveller]) -> torch.Tensor:
+    """For each heater of the chip. An encoder's law cancels the errors of its own guides."""
+    drive_rad, nominal_rad, added = model.drive_rad(), drawn.drive_rad(), []
+    for leveller, made, wanted in zip(levellers, model.stages, drawn.stages, strict=True):
+        error_rad = made.angles_rad(drive_rad) - wanted.angles_rad(nominal_rad)
+        added.append(leveller.added_rad((error_rad * ~made.is_encoders_slot).numpy()))
+    return torch.from_numpy(np.concatenate(added)).float()

@@ -8,7 +8,6 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from hwflow.design.electronics import Electronics, read_electronics, write_electronics
-from hwflow.errors import InputError
 from hwflow.lab.exported import ExportedChip
 from hwflow.lab.readings import Bench
 from hwflow.nn.network import Network
@@ -43,11 +42,7 @@ class Calibration:
 
         While one layer is read the others stay at their mean drive, and so keep their heat.
         """
-        if not chip.has_encoders:
-            raise InputError(
-                "This chip has no encoder, so volts alone cannot show it a sample. Light its "
-                "ports from a source that holds their phases."
-            )
+        chip.check_has_encoders()
 
         def optics(number: int) -> classifier.Optics:
             layer, encoder = chip.layers[number], self.electronics.encoders[number]

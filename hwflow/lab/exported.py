@@ -104,6 +104,13 @@ class ExportedChip:
     def has_encoders(self) -> bool:
         return all(self.electronics.encoders)
 
+    def check_has_encoders(self) -> None:
+        if not self.has_encoders:
+            raise InputError(
+                "This chip has no encoder, so volts alone cannot show it a sample. Light its "
+                "ports from a source that holds their phases."
+            )
+
     @cached_property
     def nominal_drive_rad(self) -> np.ndarray:
         """That of heaters.csv, with the encoders at their mean."""

@@ -1,6 +1,9 @@
 """What stands between hwflow and every bench: the chip's limits, and zero volts at the end."""
 
 import logging
+import signal
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -107,10 +110,26 @@ def guarded(bench: Bench, limits: Limits) -> Iterator[GuardedBench]:
     if not callable(getattr(bench, "measure", None)):
         raise InputError(f"A bench needs a method measure(volts), and {bench!r} has none.")
     try:
-        yield GuardedBench(bench, limits)
+        with _exiting_on_signals():
+            yield GuardedBench(bench, limits)
     finally:
         port = () if limits.chip.has_encoders else (0,)
         try:
             bench.measure(np.zeros((1, len(limits.chip.heater_names))), *port)
         except Exception as error:  # It must not hide the error that ended the work.
             log.warning("The heaters may still be on: switch them off. Zeroing failed: %s", error)
+
+
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """A closed terminal or a plain `kill` would end Python at once, with the heaters on."""
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    known = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    unhandled = [number for number in known if signal.getsignal(number) is signal.SIG_DFL]
+    for number in unhandled:
+        signal.signal(number, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for number in unhandled:
+            signal.signal(number, signal.SIG_DFL)

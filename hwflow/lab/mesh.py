@@ -42,9 +42,11 @@ class CalibratedMesh:
             By default it is the latest in `RUN/lab`.
 
     Example:
-        >>> mesh = CalibratedMesh("runs/unitary")
-        >>> setting = mesh.setting_for(np.fft.fft(np.eye(8)))
-        >>> powers_mw = bench.measure(setting.volts[None], port=0)
+        >>> import numpy as np
+        >>> from hwflow.lab import CalibratedMesh
+        >>> mesh = CalibratedMesh("runs/unitary")  # doctest: +SKIP
+        >>> setting = mesh.setting_for(np.fft.fft(np.eye(8)))  # doctest: +SKIP
+        >>> setting.volts, setting.fidelity, setting.power_mw  # doctest: +SKIP
     """
 
     def __init__(self, run: str | Path, calibration: str | Path | None = None) -> None:

@@ -40,6 +40,7 @@ class TwinLayer(nn.Module):
         self._moves = torch.from_numpy(model.moves(errors) * ~twin.is_dead)
         self._by_encoder = self._moves[:, self.heaters].contiguous()
         self._seen = torch.from_numpy(seen_slots(layer, driven))
+        self.is_encoders_slot = self._seen.bool().any(0)
         moves = (self._seen @ self._by_encoder).numpy() * (1 - errors.hot_resistance[0])
         self.encoder = MadeEncoder(driven, moves, twin.is_dead[self.heaters])
         self._aim_rad = torch.zeros(len(moves))

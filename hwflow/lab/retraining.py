@@ -15,9 +15,7 @@ from torch import Tensor
 
 from hwflow.config.training import Calibrate, Distill
 from hwflow.data import Split
-from hwflow.design.circuit import TWO_PI
-from hwflow.errors import InputError
-from hwflow.lab.aligning import Loops
+from hwflow.lab.aligning import first_model
 from hwflow.lab.calibration import Calibration
 from hwflow.lab.exported import ExportedChip
 from hwflow.lab.network import TwinNetwork
@@ -36,7 +34,6 @@ _UNBOUNDED_SHARE, _SHARE_AFTER_DRIFT = 0.3, 0.25
 _REFINING = {"batch_size": 32, "electronics_learning_rate": 5e-4}
 _REFINING_RATE = 2e-3
 _CHECKED_SHARE = 0.125
-_ALIGNING_ROUNDS = 5
 
 
 def retrain(
@@ -52,8 +49,6 @@ def retrain(
     `most_power_mw` is for all heaters, the encoders' at their mean. `start` is the calibration from
     before the chip drifted, which needs only a short training.
     """
-    if not chip.has_encoders:
-        raise InputError("This chip has no encoder, so it is matched to its matrices instead.")
     drawn, rate = TwinNetwork.as_drawn(chip), settings.learning_rate
     setup = _on_cpu(setup)
     if setup.lesson is None:
@@ -71,7 +66,7 @@ def retrain(
     unbounded, models = int(_UNBOUNDED_SHARE * epochs), []
     rng = np.random.default_rng(setup.seed)
     for number in range(starts if settings.epochs is None else 1):
-        model = _first_model(chip, twin, drawn, rng if number else None)
+        model = first_model(chip, twin, drawn, rng if number else None)
         model.let_heaters_cool(True)
         outcome = fit(model, setup, Recipe(unbounded, rate, keep_best=False), "retrain")
         most_rad = _mesh_cap_rad(model, chip, most_power_mw)
@@ -133,56 +128,6 @@ def _on_cpu(setup: TrainingSetup) -> TrainingSetup:
 def _scores(model: TwinNetwork, setup: TrainingSetup, split: Split) -> Tensor:
     parts = setup.encoded(model, split).split(model.samples_at_once)
     return torch.cat([model.eval().respond(part) for part in parts])
-
-
-@torch.no_grad()
-def _first_model(
-    chip: ExportedChip, twin: Twin, drawn: TwinNetwork, rng: np.random.Generator | None
-) -> TwinNetwork:
-    """The exported drives, with each MZI and each encoder corrected for its own errors.
-
-    With `rng`, the inputs have random phases, from which training may find another solution.
-    """
-    model = TwinNetwork(chip, twin, Calibration.nominal(chip))
-    model.level_gains()
-    nominal_rad, error_rad = drawn.drive_rad(), np.zeros(len(chip.heater_names))
-    stages = zip(chip.layers, drawn.stages, model.stages, chip.electronics.encoders, strict=True)
-    for layer, wanted, made, driven in stages:
-        assert driven
-        made.aim(wanted.seen_rad(nominal_rad), driven.law.heat.shift_rad)
-        by_slot = made.angles_rad(nominal_rad) - wanted.angles_rad(nominal_rad)
-        error_rad[layer.heaters] = np.angle(np.exp(1j * by_slot.numpy()[layer.own_slots]))
-        if rng:
-            inputs_rad = made.encoder.trim_rad.value[len(driven.law.field.bar) :]
-            inputs_rad += torch.from_numpy(rng.uniform(0, TWO_PI, len(inputs_rad)))
-    correction_rad = torch.from_numpy((error_rad * chip.is_split)[~chip.in_encoder])
-    model.mesh.value.sub_(correction_rad * model.mesh.mask)
-    if not rng:
-        _close_loops(model, chip, drawn)
-    return model
-
-
-def _close_loops(model: TwinNetwork, chip: ExportedChip, drawn: TwinNetwork) -> None:
-    """Correct the guides' phases too, if most loops have a heater. Each round moves the heat."""
-    loops = [Loops.of(layer) for layer in chip.layers]
-    if sum(each.unheated - each.heated for each in loops) >= 0:
-        return
-    for _ in range(_ALIGNING_ROUNDS):
-        drive_rad = model.drive_rad()
-        for layer, own, wanted, made in zip(
-            chip.layers, loops, drawn.stages, model.stages, strict=True
-        ):
-            error_rad = (made.angles_rad(drive_rad) - wanted.angles_rad(drawn.drive_rad())).numpy()
-            more_rad = (
-                own.corrections @ error_rad
-                - chip.is_split[layer.heaters] * error_rad[layer.own_slots]
-            )
-            more = torch.from_numpy(np.angle(np.exp(1j * more_rad))).float()
-            in_encoder = torch.from_numpy(chip.in_encoder[layer.heaters])
-            is_input = torch.from_numpy(~chip.is_split[layer.heaters])[in_encoder]
-            made.encoder.trim_rad.value[:] = more[in_encoder] * is_input
-            drive_rad[layer.heaters] += more * ~in_encoder
-        model.mesh.value[:] = drive_rad[~chip.in_encoder] * model.mesh.mask
 
 
 @torch.no_grad()

@@ -65,10 +65,17 @@ class _Drawing:
 
 
 class SimulatedBench:
-    """Chip number `chip` of a run's layout. The same number gives the same chip.
+    """A made chip of a run's layout, on a bench that takes volts and gives powers.
 
-    >>> bench = SimulatedBench("runs/first-chip", chip=0)
-    >>> powers_mw = bench.measure(volts)
+    Args:
+        run: The folder of a run whose chip has been exported.
+        chip: Which chip to make. The same number gives the same hidden errors.
+        errors: The sizes of the errors that the template's `variation` does not state.
+
+    Example:
+        >>> from hwflow.lab import SimulatedBench
+        >>> bench = SimulatedBench("runs/first-chip", chip=0)  # doctest: +SKIP
+        >>> powers_mw = bench.measure(volts)  # doctest: +SKIP
     """
 
     def __init__(self, run: str | Path, chip: int = 0, errors: BenchErrors | None = None) -> None:
@@ -108,7 +115,7 @@ class SimulatedBench:
         self._shares[drawing.heated_route, np.arange(count)] += efficiency
         self._dark_mw = 1e-6 * errors.dark_nw * rng.uniform(0, 2, len(drawing.outputs))
 
-        most_amperes = np.sqrt(2 * heater.power_per_pi_mw / 1000 / heater.resistance_ohm)
+        most_amperes = np.sqrt(2) * heater.amperes_at_pi
         most_ohm = heater.resistance_ohm + drawing.wiring_ohms.sum(1).max(initial=0)
         self._step_v = most_amperes * most_ohm / (2**spread.dac_bits - 1)
         self.readings = 0

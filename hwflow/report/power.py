@@ -1,7 +1,6 @@
 """The heaters' power, device counts and footprint of a network before and after pruning."""
 
 from collections.abc import Mapping, Sequence
-from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from hwflow.config.pdk import Pdk
 from hwflow.design.circuit import Circuit, Part
 from hwflow.design.elements import TYPES, Kind
 from hwflow.report.device_table import assumed_cells
-from hwflow.report.power_tables import DesignFigures
+from hwflow.report.power_tables import DesignFigures, HeaterFigures
 
 Circuits = Sequence[Circuit]
 _PDK_SECTIONS_USED = (
@@ -23,22 +22,6 @@ _PDK_SECTIONS_USED = (
     "variation.laser_",
 )
 _PACKAGING_SECTIONS = ("metal.", "pads.", "gratings.", "die.")
-
-
-class HeaterFigures(TypedDict):
-    """A design of masks alone has no tables."""
-
-    static_power_mw: float
-    unpruned_static_power_mw: float
-    uniform_phase_static_power_mw: float
-    saving_against_unpruned: float | None
-    saving_against_uniform_phases: float | None
-    heaters: int
-    encoder_heaters: int
-    encoder_power_mw: float
-    designs: NotRequired[dict[str, DesignFigures]]
-    power_by_layer_mw: NotRequired[dict[str, dict[str, float]]]
-    power_by_kind_mw: NotRequired[dict[str, dict[str, float]]]
 
 
 def variants(
@@ -66,7 +49,8 @@ def power_report(
     # A phase spread evenly over 0 to 2π is π on average.
     slots = sum(int(circuit.can_be_heated.sum()) for circuit in designs["unpruned"])
     uniform_mw = slots * pdk.heater.power_per_pi_mw
-    found = HeaterFigures(
+    shown = designs.items() if latest else ()
+    return HeaterFigures(
         static_power_mw=float(power_mw),
         unpruned_static_power_mw=float(unpruned_mw),
         uniform_phase_static_power_mw=uniform_mw,
@@ -75,14 +59,10 @@ def power_report(
         heaters=sum(int(circuit.has_heater.sum()) for circuit in latest),
         encoder_heaters=sum(int(c.has_heater[c.part == Part.ENCODER].sum()) for c in latest),
         encoder_power_mw=_encoder_mw(latest, pdk),
+        designs={name: _figures(c, pdk, core_only, match_outputs) for name, c in shown} or None,
+        power_by_layer_mw={name: _by_layer_mw(c, pdk) for name, c in shown} or None,
+        power_by_kind_mw={name: _by_kind_mw(c, pdk) for name, c in shown} or None,
     )
-    if latest:
-        found["designs"] = {
-            name: _figures(c, pdk, core_only, match_outputs) for name, c in designs.items()
-        }
-        found["power_by_layer_mw"] = {name: _by_layer_mw(c, pdk) for name, c in designs.items()}
-        found["power_by_kind_mw"] = {name: _by_kind_mw(c, pdk) for name, c in designs.items()}
-    return found
 
 
 def _by_layer_mw(circuits: Circuits, pdk: Pdk) -> dict[str, float]:

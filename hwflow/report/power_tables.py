@@ -27,6 +27,25 @@ class DesignFigures(TypedDict):
     fits_die: NotRequired[bool]
 
 
+@dataclass(frozen=True, kw_only=True)
+class HeaterFigures:
+    """The heaters of the latest design. A design of masks alone has no tables."""
+
+    static_power_mw: float
+    unpruned_static_power_mw: float
+    uniform_phase_static_power_mw: float
+    saving_against_unpruned: float | None
+    saving_against_uniform_phases: float | None
+    heaters: int
+    encoder_heaters: int | None = None
+    encoder_power_mw: float | None = None
+    """The encoders' part of `heaters` and of `static_power_mw`."""
+    designs: dict[str, DesignFigures] | None = None
+    """This and the next two are tables for a reader, with a column for each design."""
+    power_by_layer_mw: dict[str, dict[str, float]] | None = None
+    power_by_kind_mw: dict[str, dict[str, float]] | None = None
+
+
 class PartRow(TypedDict):
     part: str
     count: int

@@ -1,4 +1,5 @@
 import csv
+import signal
 
 import numpy as np
 import pytest
@@ -60,6 +61,16 @@ def test_each_chip_classifies_by_its_own_bring_up(run, caplog):
 def test_a_stopped_bench_is_left_at_zero_volts(run, error):
     rows = stopped(run, error=error).rows
     assert rows[-2].any() and not rows[-1].any()
+
+
+def test_a_terminated_process_leaves_its_bench_at_zero_volts(phase_encoded):
+    chip, bench = phase_encoded.chip, Watched(phase_encoded.bench())
+    with pytest.raises(SystemExit, match="143"), guarded(bench, Limits(chip)) as safe:
+        safe.measure(chip.volts(chip.nominal_drive_rad[None]))
+        assert signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL
+        signal.raise_signal(signal.SIGTERM)
+    assert bench.rows[0].any() and not bench.rows[1].any()
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
 
 
 def test_a_stopped_bring_up_goes_on_from_its_readings(run):

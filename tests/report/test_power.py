@@ -21,14 +21,14 @@ def report(omitted):
 @pytest.mark.parametrize("omitted", [Heater.ABSENT, Heater.UNPOWERED])
 def test_figures_worked_out_on_paper(omitted):
     found, power_mw = report(omitted), 25 * (2 - 0.01 / np.pi)
-    assert found["static_power_mw"] == pytest.approx(power_mw)
-    assert found["saving_against_unpruned"] == pytest.approx(1 - power_mw / 125)
-    assert found["saving_against_uniform_phases"] == pytest.approx(1 - power_mw / 250)
-    assert found["power_by_kind_mw"]["unpruned"] == pytest.approx(
+    assert found.static_power_mw == pytest.approx(power_mw)
+    assert found.saving_against_unpruned == pytest.approx(1 - power_mw / 125)
+    assert found.saving_against_uniform_phases == pytest.approx(1 - power_mw / 250)
+    assert found.power_by_kind_mw["unpruned"] == pytest.approx(
         {"theta": 25, "phi": 75, "sigma": 25}
     )
     counts = {
-        name: (each["heaters"], each["driven_heaters"]) for name, each in found["designs"].items()
+        name: (each["heaters"], each["driven_heaters"]) for name, each in found.designs.items()
     }
     assert counts == {"unpruned": (10, 10), "gated": (10, 1), "removed": (1, 1)}
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from hwflow.flow.metrics import Figures, Group, Result
 from hwflow.flow.results.optical import FittedCamera, OpticalBench
-from hwflow.report.power_tables import DesignFigures, Totals
+from hwflow.report.power_tables import HeaterFigures, Totals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,25 +155,12 @@ class Settling(Group):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PowerReport(Result):
+class PowerReport(HeaterFigures, Result):
     step = "report-power"
 
-    static_power_mw: float
-    unpruned_static_power_mw: float
-    uniform_phase_static_power_mw: float
-    saving_against_unpruned: float | None
-    saving_against_uniform_phases: float | None
-    heaters: int
-    encoder_heaters: int | None = None
-    encoder_power_mw: float | None = None
-    """The encoders' part of `heaters` and of `static_power_mw`."""
     settling: Settling | None = None
     system: WholeSystem | None = None
     not_included: list[str]
-    designs: dict[str, DesignFigures] | None = None
-    """This and the next two are tables for a reader, with a column for each design."""
-    power_by_layer_mw: dict[str, dict[str, float]] | None = None
-    power_by_kind_mw: dict[str, dict[str, float]] | None = None
     assumed: dict[str, object] | None = None
 
 

@@ -31,11 +31,11 @@ def run(context: ReportPowerContext) -> PowerReport:
         if row["basis"] == ASSUMED:
             assumed[f"system.{row['setting']}"] = row["value"]
 
-    rows = [{"design": name, **figures} for name, figures in heaters.get("designs", {}).items()]
+    rows = [{"design": name, **figures} for name, figures in (heaters.designs or {}).items()]
     write_table(context.folder / "designs.csv", rows)
     write_table(context.folder / "parts.csv", system.parts)
     return PowerReport(
-        **heaters,
+        **vars(heaters),
         system=system,
         settling=_settling(budget),
         not_included=list(not_included(budget.inventory, design.keeps_output_phases)),

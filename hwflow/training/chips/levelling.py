@@ -3,10 +3,14 @@
 A heater between two couplers cancels the error of its own arms. On the guides between MZIs, a phase
 that both inputs of an MZI share passes through it and changes nothing. So each MZI may lag by a
 phase of its own, chosen so that the guides with no heater need no correction. The heaters then make
-up the rest. That is exact where every loop of guides has a heater, and least squares elsewhere.
+up the rest. That is exact where every loop of guides has a heater. Round a loop with none, the error
+that is left, less whole turns, is spread over its guides by least squares.
 """
 
+from collections.abc import Callable
+
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import csr_array, identity
 from scipy.sparse.linalg import splu
 
@@ -39,19 +43,41 @@ class Leveller:
         whose = np.append(np.tile(np.arange(blocks), 2), np.repeat(np.arange(blocks), 2))
         places = np.append(after_blocks, into_blocks), whose
         self._from_lags = csr_array((signs, places), (program.slots, blocks))
-        self._unheated = np.setdiff1d(guides, self._slots)
-        self._fixing = self._from_lags[self._unheated].T
-        normal = self._fixing @ self._fixing.T + _TIE_BREAK * identity(blocks)
-        self._solve = splu(normal.tocsc()).solve if blocks else np.asarray
+        unheated = np.setdiff1d(guides, self._slots)
+        tree = _spanning_tree(unheated, program)
+        self._fits = [self._lag_fit(each) for each in (tree, unheated)]
+        self.open_loops = len(unheated) - len(tree)
+        """The loops of guides that no heater closes."""
 
     def added_rad(self, error_rad: np.ndarray) -> np.ndarray:
         """(heaters,) from −π to π, for (slots,) errors."""
-        error_rad = _wrapped(error_rad)
-        lag_rad = self._solve(-self._fixing @ error_rad[self._unheated])
-        left_rad = (error_rad + self._from_lags @ lag_rad) * self._matters
+        left_rad = error_rad
+        for lag_fit in self._fits:
+            left_rad = _wrapped(left_rad)
+            left_rad = left_rad + self._from_lags @ lag_fit(left_rad)
         added_rad = np.zeros(self._count)
-        added_rad[self._heaters] = _wrapped(-left_rad[self._slots])
+        added_rad[self._heaters] = _wrapped(-(left_rad * self._matters)[self._slots])
         return added_rad
+
+    def _lag_fit(self, guides: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """From (slots,) errors to the lags that leave the least of them on these guides."""
+        fixing = self._from_lags[guides].T
+        if not (blocks := fixing.shape[0]):
+            return lambda error_rad: np.zeros(0)
+        solve = splu((fixing @ fixing.T + _TIE_BREAK * identity(blocks)).tocsc()).solve
+        return lambda error_rad: solve(-fixing @ error_rad[guides])
+
+
+def _spanning_tree(guides: np.ndarray, program: Program) -> np.ndarray:
+    """As many of the guides as make no loop. All the ports count as one more block."""
+    ports = blocks = len(program.blocks)
+    entered = {int(slot): at // 2 for at, slot in enumerate(program.block_lead_slots.ravel())}
+    joined = DisjointSet(range(blocks + 1))
+    is_new = [
+        joined.merge(slot % blocks if slot < 3 * blocks else ports, entered.get(slot, ports))
+        for slot in guides.tolist()
+    ]
+    return guides[np.array(is_new, bool)]
 
 
 def _wrapped(phase_rad: np.ndarray) -> np.ndarray:
