@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from hwflow.config.flow import Flow
+from hwflow.config.records import for_new_samples
 from hwflow.data.targets import read_fields
 from hwflow.data.unlabelled import read_samples
 from hwflow.design.network import Design
@@ -19,15 +20,12 @@ def new_samples(
 ) -> Iterator[tuple[str, np.ndarray | None]]:
     """The name and values of each sample in files, folders or archives. None is unreadable."""
     imported, trained = run.result(Imported), run.result(Trained)
-    if (used := imported.samples if imported else trained) is None:
+    if (imported.samples if imported else trained) is None:
         raise InputError(
             f"{run.path} holds an imported design, which classifies nothing. A model or masks do, "
             "if they are imported with --set data.source=..."
         )
     read = read_fields if design.target.takes_fields else read_samples
-    settings = flow.data
-    if settings.black_level is None:
-        # A few bright images cannot show that black is −1.
-        settings = settings.model_copy(update={"black_level": used.black_level})
+    settings = for_new_samples(run.path, flow.data)
     headings = trained.columns if trained else (imported and imported.headings) or ()
     return (pair for path in inputs for pair in read(path, settings, design.input_shape, headings))

@@ -46,7 +46,7 @@ def first_model(
     is_moved = torch.from_numpy(chip.is_split | closes_loops)
     for _ in range(_ROUNDS):
         added_rad = _added_rad(model, drawn, levellers) * is_moved
-        model.mesh.value += added_rad[~chip.in_encoder]
+        model.mesh.value.add_(added_rad[~chip.in_encoder])
 
     if rng:
         added_rad = torch.from_numpy(rng.uniform(0, TWO_PI, len(added_rad)) * ~chip.is_split)

@@ -3,8 +3,8 @@
 A heater between two couplers cancels the error of its own arms. On the guides between MZIs, a phase
 that both inputs of an MZI share passes through it and changes nothing. So each MZI may lag by a
 phase of its own, chosen so that the guides with no heater need no correction. The heaters then make
-up the rest. That is exact where every loop of guides has a heater. Round a loop with none, the error
-that is left, less whole turns, is spread over its guides by least squares.
+up the rest. That is exact where every loop of guides has a heater. Round a loop with none, the
+error that is left, less whole turns, is spread over its guides by least squares.
 """
 
 from collections.abc import Callable
