@@ -1,8 +1,8 @@
-"""Bring up five simulated chips with the bench's assumed errors at several sizes.
+"""Bring up five simulated chips that are further from their template than the bench assumes.
 
-    python experiments/bench_errors.py RUN [SCALE ...]
+    python experiments/bench_errors.py RUN
 
-RUN is an exported classifier. The template's own `variation` stays as it is.
+RUN is an exported classifier. Bring-up is told nothing of any change.
 """
 
 import sys
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hwflow.config.pdk import Pdk
 from hwflow.errors import HwflowError
 from hwflow.lab.guard import guarded
 from hwflow.lab.job import TrainingJob
@@ -18,7 +19,19 @@ from hwflow.lab.readings import take_readings
 from hwflow.lab.simulated import BenchErrors, SimulatedBench
 from hwflow.lab.stored_run import job_of
 
-CHIPS, SCALES = 5, (0.5, 1, 2, 4, 8)
+CHIPS = 5
+
+
+def scaled(factor: float) -> BenchErrors:
+    return BenchErrors(**{name: factor * size for name, size in asdict(BenchErrors()).items()})
+
+
+def cases(pdk: Pdk) -> dict[str, tuple[Pdk, BenchErrors]]:
+    """The template that the chips are really made to, and their bench's errors."""
+    per_pi_mw = {"power_per_pi_mw": pdk.heater.power_per_pi_mw / 1.1}
+    efficient = pdk.model_copy(update={"heater": pdk.heater.model_copy(update=per_pi_mw)})
+    found = {f"The bench's errors × {factor}": (pdk, scaled(factor)) for factor in (0, 1, 3, 8)}
+    return found | {"All heaters 10% more efficient": (efficient, BenchErrors())}
 
 
 def brought_up(job: TrainingJob, simulated: SimulatedBench) -> tuple[float, float]:
@@ -31,26 +44,24 @@ def brought_up(job: TrainingJob, simulated: SimulatedBench) -> tuple[float, floa
     return job.setup.objective.score(outputs, test), found.twin.held_out_error
 
 
-def row(run: Path, job: TrainingJob, scale: float) -> str:
-    errors = BenchErrors(**{name: scale * size for name, size in asdict(BenchErrors()).items()})
+def row(job: TrainingJob, name: str, pdk: Pdk, errors: BenchErrors) -> str:
     results = []
     for chip in range(CHIPS):
         try:
-            results.append(brought_up(job, SimulatedBench(run, chip, errors)))
+            results.append(brought_up(job, SimulatedBench.of_export(job.export, pdk, chip, errors)))
         except HwflowError as error:
-            print(f"Chip {chip} at {scale:g}× is refused: {error}", file=sys.stderr)
+            print(f"{name}: chip {chip} is refused. {error}", file=sys.stderr)
     if not results:
-        return f"| {scale:g}× | 0 | – | – | – |"
+        return f"| {name} | 0 | | | |"
     accuracies, twin_errors = np.transpose(results)
     return (
-        f"| {scale:g}× | {len(results)} | {100 * accuracies.mean():.1f} ± {accuracies.std():.1%} | "
-        f"{accuracies.min():.1%} | {100 * twin_errors.min():.1f}–{twin_errors.max():.1%} |"
+        f"| {name} | {len(results)} | {accuracies.mean():.1%} | {accuracies.min():.1%} | "
+        f"{twin_errors.min():.1%} to {twin_errors.max():.1%} |"
     )
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    shared_job = job_of(folder)
-    print("| Errors | Chips brought up | Accuracy | Worst | Twin's error |\n|---|---|---|---|---|")
-    for size in map(float, sys.argv[2:] or SCALES):
-        print(row(folder, shared_job, size), flush=True)
+    shared_job = job_of(Path(sys.argv[1]))
+    print("| The chips | Brought up | Mean | Worst | The twin's error |\n|---|---|---|---|---|")
+    for title, case in cases(shared_job.pdk).items():
+        print(row(shared_job, title, *case), flush=True)
