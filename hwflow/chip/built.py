@@ -28,6 +28,9 @@ from hwflow.devices import device_models
 _ROUNDS = 8
 MAX_HEATERS_WIRED_IN_VAIN = 5000
 """Of a larger chip that does not fit its die, only the cores are drawn."""
+_DELAY_STEP_RAD = 0.004
+"""Of the delays that cancel heat. It is far finer than the heat is known, and lets a large chip
+share a few hundred cells among them."""
 _FEED_PIECE_NM = 40_000
 _MOST_RAD = TWO_PI - 1e-9
 
@@ -60,7 +63,7 @@ class Built:
     layers: list[BuiltLayer]
     plan: Floorplan
     heat: Heat | None
-    """None where only cores are drawn."""
+    """None for cores alone, and for a large chip that does not fit its die."""
 
     @property
     def circuits(self) -> list[Circuit]:
@@ -83,7 +86,7 @@ def build(design: Design, pdk: Pdk, core_only: bool = False) -> Built:
     """Plan the chip of `design`. The mesh of a design that `is_built` already stays as it is."""
     response, spared = response_of(pdk), _with_spare_delays(design, core_only)
     wanted = design.with_circuits(mesh for mesh, _ in spared)
-    plan = _plan(wanted, wanted.fed_circuits, pdk, core_only)
+    plan = plan_chip(wanted.fed_circuits, pdk, core_only, design.keeps_output_phases)
     layers = [
         _without_heat(layer, block, response)
         for layer, block in zip(wanted.layers, plan.blocks, strict=True)
@@ -94,7 +97,8 @@ def build(design: Design, pdk: Pdk, core_only: bool = False) -> Built:
         circuits, sites = [layer.circuit for layer in layers], [site_of(b) for b in plan.blocks]
         heat = Heat(circuits, sites, device_models(pdk).heater, pdk.heater.length_um)
         layers = _with_heat(layers, wanted, [is_spare for _, is_spare in spared], heat)
-    plan = _plan(wanted, [layer.circuit for layer in layers], pdk, core_only)
+    placed = zip(plan.blocks, layers, strict=True)
+    plan = replace(plan, blocks=[block.with_phases_of(layer.circuit) for block, layer in placed])
     # The delays that cancel the heat have bends, so the losses are known only from here on.
     layers = [
         replace(layer, gain=_gain(source, block, design.response, response))
@@ -102,10 +106,6 @@ def build(design: Design, pdk: Pdk, core_only: bool = False) -> Built:
     ]
     made = replace(design.with_circuits(layer.mesh for layer in layers), is_built=True)
     return Built(made, layers, plan, heat)
-
-
-def _plan(design: Design, circuits: list[Circuit], pdk: Pdk, core_only: bool) -> Floorplan:
-    return plan_chip(circuits, pdk, core_only, match_outputs=design.keeps_output_phases)
 
 
 def _with_spare_delays(design: Design, core_only: bool) -> list[tuple[Circuit, np.ndarray]]:
@@ -193,7 +193,8 @@ def _centred(law: HeatLaw, layer: MeshLayer, feed: Feed, moves_mean: bool = True
 def _with_added(circuit: Circuit, added_rad: np.ndarray) -> Circuit:
     """A heater cannot cool, so one that would need to stays at zero."""
     driven_rad = np.clip(circuit.drive_rad() + added_rad, 0, _MOST_RAD)
-    drawn_rad = np.mod(circuit.phase_rad + added_rad, TWO_PI)
+    stepped_rad = np.round(added_rad / _DELAY_STEP_RAD) * _DELAY_STEP_RAD
+    drawn_rad = np.mod(circuit.phase_rad + stepped_rad, TWO_PI)
     return replace(circuit, phase_rad=np.where(circuit.driven, driven_rad, drawn_rad))
 
 

@@ -48,6 +48,12 @@ def write_chip(
         >>> write_chip(Run("runs/wine").design(), load_pdk("generic"), Path())  # doctest: +SKIP
     """
     built = build(design, pdk, core_only)
+    write_built(built, folder, names)
+    return measure(built.plan)
+
+
+def write_built(built: Built, folder: Path, names: tuple[str, ...]) -> None:
+    """As `write_chip`, for a chip that is planned already."""
     plan = built.plan
     top = draw_chip(plan)
     for name in names:
@@ -57,12 +63,11 @@ def write_chip(
     _write_drive(built, folder)
     save_design(built.design, folder / BUILT_DESIGN_FILE)
     write_ports(plan, folder / "ports.csv")
-    if not core_only:
+    if not plan.core_only:
         write_pads(plan, folder / "pads.csv")
     heat = built.heat.errors(built.circuits) if built.heat else []
     write_netlist(plan, folder / "netlist.json", heat)
-    write_layer_properties(pdk, folder / "chip.lyp")
-    return measure(plan)
+    write_layer_properties(plan.kit.pdk, folder / "chip.lyp")
 
 
 def write_core(circuits: Sequence[Circuit], pdk: Pdk, path: Path) -> None:

@@ -86,8 +86,6 @@ def _text_lines(path: Path, encoding: str) -> Iterator[str]:
 
 
 def _delimiter(lines: Iterable[str]) -> str:
-    from clevercsv import Detector
-
     lines = (line.strip(" \n") for line in lines if not COMMENT.match(line))
     kept = (line for line in lines if line.strip(",;\t") and not _WRAPPING.match(line))
     # What is quoted, or pads a column, says nothing of the separator.
@@ -98,6 +96,10 @@ def _delimiter(lines: Iterable[str]) -> str:
     common = [mark for mark in "\t;|, " if 2 * sum(mark in line for line in sample) >= len(sample)]
     # Spaces also stand inside values, so they part the cells only where nothing else could.
     candidates = [mark for mark in common if mark != " "] or common or [","]
+    if len(candidates) == 1:
+        return candidates[0]
+    from clevercsv import Detector  # slow to import
+
     dialect = Detector().detect("\n".join(sample), delimiters=candidates)
     return dialect.delimiter if dialect and dialect.delimiter else candidates[-1]
 

@@ -43,8 +43,12 @@ class Sources:
 
     def along(self, middles_um: np.ndarray, lengths_um: np.ndarray) -> np.ndarray:
         """(heaters,) what level pieces of guide gain together. Their middles are x + iy."""
-        apart_um = np.abs(middles_um.real[:, None] - self.x_um) - lengths_um[:, None] / 2
-        piece, heater = np.nonzero(apart_um < self.reach_um)
+        reach_um = self.reach_um + lengths_um / 2
+        west_um, east_um = middles_um.real - reach_um, middles_um.real + reach_um
+        near = np.flatnonzero((west_um.min() < self.x_um) & (self.x_um < east_um.max()))
+        near_um = self.x_um[near]
+        piece, among = np.nonzero((west_um[:, None] < near_um) & (near_um < east_um[:, None]))
+        heater = near[among]
         along_um, half_um = middles_um.real[piece] - self.x_um[heater], lengths_um[piece] / 2
         across_um = np.abs(middles_um.imag[piece] - self.y_um[heater])
         gained = self.model.crosstalk_between(across_um, along_um - half_um, along_um + half_um)

@@ -50,7 +50,7 @@ def test_a_chip_larger_than_its_die_is_not_called_chip_gds(run):
 
 
 def test_a_chip_far_beyond_its_die_is_not_wired(run, monkeypatch):
-    monkeypatch.setattr("hwflow.flow.steps.export_gds.MAX_HEATERS_WIRED_IN_VAIN", 5)
+    monkeypatch.setattr("hwflow.chip.built.MAX_HEATERS_WIRED_IN_VAIN", 5)
     _, said = hwflow("export-gds", run, "--pdk", "siepic-ebeam", code=3)
     assert "--core-only" in said
     assert shapes(read_layout(run / "export-gds" / "chip.failed.gds"), (12, 0)).is_empty()

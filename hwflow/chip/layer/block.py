@@ -1,6 +1,6 @@
 """One layer with all that serves it: feeds to the west and east, and metal north and south."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from hwflow.chip.gds import Box
 from hwflow.chip.layer.core import Core
 from hwflow.chip.layer.fibres import Feeds
 from hwflow.chip.layer.wiring import Wiring
-from hwflow.design.circuit import Part
+from hwflow.design.circuit import Circuit, Part
 
 
 class Port(NamedTuple):
@@ -85,6 +85,13 @@ class Block:
         It leaves out fixed delays, and the `excess_nm` of feeds that are not matched.
         """
         return self.core.path_nm + sum(end.fibres.path_nm for end in self.ends if end.fibres)
+
+    def with_phases_of(self, circuit: Circuit) -> "Block":
+        """The same block round a circuit that differs in its phases alone, which take no room."""
+        core = replace(self.core, circuit=circuit)
+        west, east = (replace(end, core=core) for end in self.ends)
+        wiring = self.wiring and replace(self.wiring, core=core)
+        return replace(self, core=core, ends=(west, east), wiring=wiring)
 
 
 def bare_block(layer: int, core: Core) -> Block:

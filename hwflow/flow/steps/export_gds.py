@@ -3,8 +3,9 @@
 import logging
 from pathlib import Path
 
-from hwflow.chip import Footprint, footprint, write_chip
-from hwflow.chip.built import MAX_HEATERS_WIRED_IN_VAIN, drawn_circuits
+from hwflow.chip.built import build
+from hwflow.chip.export import write_built
+from hwflow.chip.figures import Footprint, measure
 from hwflow.chip.preview import write_preview
 from hwflow.config.pdk import Pdk
 from hwflow.design.electronics import write_electronics
@@ -22,14 +23,12 @@ def run(context: ExportGdsContext) -> ExportedGds:
         write_electronics(design, [], context.folder / "electronics.json")
         return ExportedGds(mask_set=mask_set)
     export, folder, pdk = context.export, context.folder, context.pdk
-    circuits = drawn_circuits(design, export.core_only)
-    planned = footprint(circuits, pdk, export.core_only, design.keeps_output_phases)
-    is_hopeless = not planned.fits and planned.heaters > MAX_HEATERS_WIRED_IN_VAIN
+    built = build(design, pdk, export.core_only)
+    figures, is_hopeless = measure(built.plan), not (built.heat or export.core_only)
     # A layout counts as failed until it has passed its checks.
     names = tuple(FAILED + suffix for suffix in SUFFIXES[: 1 + export.oasis])
-    written = write_chip(design, pdk, folder, export.core_only or is_hopeless, names)
     # A hopeless chip is described whole, though only its cores are drawn.
-    figures = planned if is_hopeless else written
+    write_built(build(design, pdk, core_only=True) if is_hopeless else built, folder, names)
     result = ExportedGds(chip=_size(figures, export.core_only), mask_set=mask_set)
     layout = folder / names[0]
     write_preview(layout, folder / "chip.lyp", folder / "chip.png")

@@ -7,11 +7,12 @@ Guides are cut into short pieces. Heat varies slowly far from its source, so the
 route in one square count there as a single stretch, and the squares grow with the distance.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csc_array
 
 from hwflow.devices import DeviceModels
 from hwflow.devices.heater import Heater
@@ -26,11 +27,13 @@ PIECE_UM = 4.0
 PARALLEL_PIECE_UM = 32.0
 """A piece that runs along every heater is counted exactly, and so may be longer."""
 SQUARES_UM = 8.0 * 2 ** np.arange(7)
-OPENING = 6
+OPENING = 3
 """A square is looked into if it is nearer to a heater than this many of its sides."""
 HEATERS_AT_ONCE = 16
 _LENGTH, _X, _Y, _XX, _YY = range(5)
 """A stretch's moments: the integrals along it of 1, x, y, x² and y², in µm. Stretches add."""
+_Terms = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Heaters, routes, and the share that each of the first gives to each of the second."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,7 @@ class _Level:
 
     side_um: float
     centres_um: np.ndarray
+    """(2, squares)"""
     route: np.ndarray
     length_um: np.ndarray
     middle_um: np.ndarray
@@ -52,31 +56,34 @@ class _Level:
 
 def heat_shares(
     routes: Routes, heaters: Heaters, models: DeviceModels, core_only: bool = False
-) -> csr_array:
+) -> csc_array:
     """(routes, heaters' bodies): times each heater's own phase, it gives each route's.
 
     A layout of cores alone is no die, so it has no crosstalk.
     """
     heated, shape = np.flatnonzero(heaters.route >= 0), (len(routes.length_nm), len(heaters.route))
-    own = csr_array((np.ones(len(heated)), (heaters.route[heated], heated)), shape)
     if core_only or not min(shape) or not len(routes.guides):
-        return own
+        return csc_array((np.ones(len(heated)), (heaters.route[heated], heated)), shape)
     half_um = models.pdk.heater.length_um / 2
     left, bottom, right, top = heaters.bodies.bounds.T
     centres_um, is_upright = heaters.bodies.centres() / NM_PER_UM, top - bottom > right - left
     level_piece_um = PIECE_UM if is_upright.any() else PARALLEL_PIECE_UM
     width_nm = to_nm(models.pdk.waveguide.width_um)
     levels = _levels(*_stretches(routes, width_nm, level_piece_um))
+    # The integral runs under each heater too, where its own phase holds instead.
+    own_share = 1 - float(models.heater.crosstalk_between(0.0, -half_um, half_um))
+    columns: dict[int, tuple[np.ndarray, np.ndarray]] = {}
     # Heaters that lie together reach the same few routes.
     order = np.lexsort(centres_um.T[::-1])
-    blocks = [
-        _crosstalk(levels, centres_um[some], is_upright[some], half_um, models.heater, shape[0])
-        for some in np.array_split(order, -(-shape[1] // HEATERS_AT_ONCE))
-    ]
-    crosstalk = vstack(blocks, format="csr")[np.argsort(order)].T
-    # The integral has run under each heater too, where its own phase holds instead.
-    beneath = float(models.heater.crosstalk_between(0.0, -half_um, half_um))
-    return csr_array(crosstalk) + own * (1 - beneath)
+    for some in np.array_split(order, -(-len(order) // HEATERS_AT_ONCE)):
+        terms = _crosstalk(levels, centres_um[some].T, is_upright[some], half_um, models.heater)
+        on_a_guide = np.flatnonzero(heaters.route[some] >= 0)
+        own = on_a_guide, heaters.route[some[on_a_guide]], np.full(len(on_a_guide), own_share)
+        reached, shares = _by_route([*terms, own], len(some))
+        columns |= {body: (reached, row) for body, row in zip(some.tolist(), shares, strict=True)}
+    rows, values = zip(*(columns[body] for body in range(shape[1])), strict=True)
+    ends = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    return csc_array((np.concatenate(values), np.concatenate(rows), ends), shape)
 
 
 def _stretches(
@@ -159,13 +166,15 @@ def _levels(route: np.ndarray, moments: np.ndarray) -> list[_Level]:
         example, parent = distinct(_numbered(smaller))
         keys, stretch = np.unique(parent[square] * routes + route, return_inverse=True)
         (square, route), moments = np.divmod(keys, routes), _summed(moments, stretch)
-        length_um, corners = moments[:, _LENGTH], smaller[example]
-        middle_um = moments.T[[_X, _Y]] / length_um
-        variance = moments.T[[_XX, _YY]] / length_um - middle_um**2
+        # `take` would copy an array that is not in rows, at every call.
+        in_rows, corners = np.ascontiguousarray(moments.T), smaller[example]
+        length_um = in_rows[_LENGTH]
+        middle_um = in_rows[[_X, _Y]] / length_um
+        variance = in_rows[[_XX, _YY]] / length_um - middle_um**2
         levels.append(
             _Level(
                 side_um,
-                centres_um=(corners + 0.5) * side_um,
+                centres_um=np.ascontiguousarray((corners.T + 0.5) * side_um),
                 route=route,
                 length_um=length_um,
                 middle_um=middle_um,
@@ -184,34 +193,36 @@ def _crosstalk(
     is_upright: np.ndarray,
     half_um: float,
     model: Heater,
-    routes: int,
-) -> csr_array:
-    """(heaters, routes), working down from the largest squares."""
-    half_sizes_um = half_um * np.column_stack([~is_upright, is_upright])
+) -> Iterator[_Terms]:
+    """What heaters at (2, heaters) places give, working down from the largest squares."""
+    half_sizes_um = half_um * np.array([~is_upright, is_upright])
     largest, margin_um = levels[-1], model.reach_um + half_um + levels[-1].side_um
-    low_um, high_um = centres_um.min(axis=0) - margin_um, centres_um.max(axis=0) + margin_um
-    is_around = np.all((low_um < largest.centres_um) & (largest.centres_um < high_um), axis=1)
-    heater, square = np.nonzero(np.tile(is_around, (len(centres_um), 1)))
-    found = []
+    low_um, high_um = centres_um.min(axis=1) - margin_um, centres_um.max(axis=1) + margin_um
+    around_um = largest.centres_um.T
+    is_around = np.all((low_um < around_um) & (around_um < high_um), axis=1)
+    heater, square = np.nonzero(np.tile(is_around, (len(is_upright), 1)))
     for level in reversed(levels):
-        offset_um = np.abs(level.centres_um[square] - centres_um[heater]) - half_sizes_um[heater]
-        away_um = np.hypot(*np.maximum(offset_um, 0).T)
+        offset_um = np.abs(level.centres_um.take(square, axis=1) - centres_um.take(heater, axis=1))
+        gap_x_um, gap_y_um = np.maximum(offset_um - half_sizes_um.take(heater, axis=1), 0)
+        away_um = np.sqrt(gap_x_um**2 + gap_y_um**2)
         is_near = (away_um < OPENING * level.side_um) & (level is not levels[0])
         is_felt = ~is_near & (away_um < model.reach_um)
         pair, stretch = level.stretches.of(square[is_felt])
         source = heater[is_felt][pair]
         gained = _gained(level, stretch, centres_um, is_upright, source, model)
-        found.append((source, level.route[stretch], gained))
+        yield source, level.route[stretch], gained
         pair, smaller = level.squares.of(square[is_near])
         heater, square = heater[is_near][pair], smaller
-    source, route, gained = map(np.concatenate, zip(*found, strict=True))
-    reached = np.flatnonzero(np.bincount(route))
-    place = np.zeros(routes, int)
-    place[reached] = np.arange(len(reached))
-    shape = len(centres_um), len(reached)
-    summed = np.bincount(source * shape[1] + place[route], gained, shape[0] * shape[1])
-    ends = np.arange(shape[0] + 1) * shape[1]
-    return csr_array((summed, np.tile(reached, shape[0]), ends), (shape[0], routes))
+
+
+def _by_route(terms: list[_Terms], heaters: int) -> tuple[np.ndarray, np.ndarray]:
+    """The routes that are reached, and the (heaters, those routes) sums of the terms."""
+    heater, route, share = map(np.concatenate, zip(*terms, strict=True))
+    is_reached = np.bincount(route) > 0
+    reached, place = np.flatnonzero(is_reached), np.cumsum(is_reached) - 1
+    cell = heater * len(reached) + place[route]
+    summed = np.bincount(cell, share, heaters * len(reached))
+    return reached.astype(np.int32), summed.reshape(heaters, len(reached))
 
 
 def _gained(
@@ -223,10 +234,11 @@ def _gained(
     model: Heater,
 ) -> np.ndarray:
     """A stretch counts as spread evenly along the heater's axis, as a parallel one is exactly."""
-    along_um, across_um = level.middle_um.take(stretch, axis=1) - centres_um.T.take(heater, axis=1)
-    span_um = level.span_um[0, stretch]
-    if len(upright := np.flatnonzero(is_upright[heater])):
+    along_um, across_um = level.middle_um.take(stretch, axis=1) - centres_um.take(heater, axis=1)
+    span_um = level.span_um[0].take(stretch)
+    if is_upright.any():
+        upright = np.flatnonzero(is_upright[heater])
         along_um[upright], across_um[upright] = across_um[upright], along_um[upright]
         span_um[upright] = level.span_um[1, stretch[upright]]
     parallel = model.crosstalk_between(across_um, along_um - span_um / 2, along_um + span_um / 2)
-    return parallel * level.length_um[stretch] / span_um
+    return parallel * level.length_um.take(stretch) / span_um

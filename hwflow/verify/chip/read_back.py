@@ -7,7 +7,7 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from hwflow.chip.built import Built, build
 from hwflow.chip.encoder_drive import driven_encoders
@@ -118,7 +118,7 @@ class _Reader:
     built: Built
     """What should have been drawn, which only says where the layout departs from it."""
     models: DeviceModels
-    shares: csr_array
+    shares: csc_array
     found: Findings
 
     def layer(self, number: int, driver: DrivenEncoder | None) -> LayerReadBack:
@@ -172,7 +172,7 @@ class _Reader:
 
         others_rad = self._table_rad.copy()
         others_rad[bodies] = 0
-        shares = self.shares[network.routes][:, bodies].toarray()
+        shares = self.shares[:, bodies][network.routes].toarray()
         rad_per_watt = 1000 * np.pi / pdk.heater.power_per_pi_mw
         rad_per_square_ampere = rad_per_watt * pdk.heater.resistance_ohm
         return LaserLayer(

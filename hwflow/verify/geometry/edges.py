@@ -10,6 +10,8 @@ import shapely
 
 from hwflow.verify.geometry.grouping import spread
 
+APART_NM = 2**33
+"""More than any layout is wide or high."""
 _PUNCTUATION_TO_SPACES = str.maketrans("(),;", "    ")
 
 
@@ -43,11 +45,22 @@ def spans_inside(edges: np.ndarray, lines_y: np.ndarray) -> tuple[np.ndarray, np
     return row[order[::2]], x[order].reshape(-1, 2)
 
 
-def rectangles(edges: np.ndarray) -> np.ndarray:
-    """The (left, bottom, right, top) of boxes that tile a rectilinear polygon."""
-    lines_y = np.unique(edges[:, 0, 1])
-    row, spans = spans_inside(edges, lines_y)
-    return np.column_stack([spans[:, 0], lines_y[row], spans[:, 1], lines_y[row + 1]])
+def rectangles(polygons: list[np.ndarray]) -> list[np.ndarray]:
+    """For the edges of each rectilinear polygon, the (left, bottom, right, top) of its tiles.
+
+    No coordinate may be negative.
+    """
+    if not polygons:
+        return []
+    edges = np.concatenate(polygons)
+    # Set one above another, they are cut into rows all at once.
+    edges[:, :, 1] += APART_NM * spread(np.array([len(each) for each in polygons]))[0][:, None]
+    upright = edges[edges[:, 0, 1] != edges[:, 1, 1]]
+    lines_y = np.unique(upright[:, :, 1])
+    row, spans = spans_inside(upright, lines_y)
+    owner, (bottom, top) = lines_y[row] // APART_NM, lines_y[np.array([row, row + 1])] % APART_NM
+    tiles = np.column_stack([spans[:, 0], bottom, spans[:, 1], top])
+    return np.split(tiles, np.searchsorted(owner, np.arange(1, len(polygons))))
 
 
 def diagonals(boxes: np.ndarray) -> np.ndarray:

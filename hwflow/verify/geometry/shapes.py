@@ -46,9 +46,12 @@ class Outline:
         """Boxes that hold it. One box round a long winding trace would hold half the chip."""
         if min(self.size) <= SMALL_BOX_NM:
             return np.array([(0, 0, *self.size)], float)
-        if self.polygon.is_rectilinear():
-            return rectangles(self.edges)
         return np.array(list(_cover(self.geometry)))
+
+    @cached_property
+    def is_tiled(self) -> bool:
+        """Whether its own rectangles serve in place of `cover`, as they are quicker to find."""
+        return min(self.size) > SMALL_BOX_NM and self.polygon.is_rectilinear()
 
     @cached_property
     def _rings(self) -> list[np.ndarray]:
@@ -91,7 +94,8 @@ class Shapes:
     @cached_property
     def _boxes(self) -> tuple[np.ndarray, np.ndarray]:
         """The boxes that cover the shapes, and the shape of each."""
-        covers = [outline.cover for outline in self.outlines]
+        tiles = iter(rectangles([each.edges for each in self.outlines if each.is_tiled]))
+        covers = [next(tiles) if each.is_tiled else each.cover for each in self.outlines]
         owner, row = members_of(self.outline, np.array([len(cover) for cover in covers], int))
         return np.vstack([np.empty((0, 4)), *covers])[row] + np.tile(self.at[owner], 2), owner
 

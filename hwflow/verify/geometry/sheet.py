@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array, csc_array
+from scipy.linalg import solveh_banded
+from scipy.sparse import coo_array, diags_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
-from hwflow.verify.geometry.edges import spans_inside
+from hwflow.verify.geometry.edges import APART_NM, spans_inside
 from hwflow.verify.geometry.grouping import spread
 from hwflow.verify.geometry.shapes import Shapes
 
@@ -22,8 +23,8 @@ STAIR_NM, MAX_STAIRS = 1000, 1000
 _LEAK_SIEMENS = 1e-9
 """Ties down any cell that a staircase has cut off."""
 NETS_AT_ONCE = 128
-_APART_NM = 2**33
-"""More than any layout is wide."""
+_WIDEST_BAND = 32
+"""Up to this many diagonals, a banded solver is quicker than a sparse one."""
 
 
 class Contacts(NamedTuple):
@@ -108,11 +109,11 @@ def drops_v(
         some = live[start : start + NETS_AT_ONCE]
         # Set apart along a diagonal, the nets share no line of the grid, and are solved as one.
         edges, owner = nets[some].edges()
-        edges = _stairs(edges + _APART_NM * owner[:, None, None], owner)
+        edges = _stairs(edges + APART_NM * owner[:, None, None], owner)
         (fed, feed_boxes), (bonded, pad_boxes) = _set_apart(feeds, some), _set_apart(pads, some)
-        corners = np.vstack([feed_boxes, pad_boxes]).reshape(-1, 2)
         # Without a thin cell on each side of its edge, a trace would seem to run on into its pad.
-        sheet = _grid(edges, np.vstack([corners - RIM_NM, corners, corners + RIM_NM]), bend_nm)
+        boxes = np.vstack([feed_boxes, pad_boxes, pad_boxes - RIM_NM, pad_boxes + RIM_NM])
+        sheet = _grid(edges, boxes.reshape(-1, 2), bend_nm)
         at_feeds_v[fed], at_pads_v[bonded] = _solve(
             sheet, feed_boxes, currents_a[fed], pad_boxes, sheet_ohm, bond_ohm
         )
@@ -122,7 +123,7 @@ def drops_v(
 def _set_apart(contacts: Contacts, nets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which contacts lie on these nets, and their boxes once the nets are set apart."""
     own = np.flatnonzero(np.isin(contacts.net, nets))
-    return own, contacts.boxes[own] + _APART_NM * np.searchsorted(nets, contacts.net[own])[:, None]
+    return own, contacts.boxes[own] + APART_NM * np.searchsorted(nets, contacts.net[own])[:, None]
 
 
 def _solve(
@@ -134,15 +135,28 @@ def _solve(
     bond_ohm: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     fed, bonded = sheet.under(feeds), sheet.under(pads)
-    count, siemens = len(sheet.points), np.tile(sheet.width_nm / sheet.length_nm / sheet_ohm, 2)
-    near, far, own = sheet.links.ravel(), sheet.links[::-1].ravel(), np.arange(count)
+    count, siemens = len(sheet.points), sheet.width_nm / sheet.length_nm / sheet_ohm
     bonds = bonded.spread(np.full(len(pads), 1 / bond_ohm), count) + _LEAK_SIEMENS
-    entries = np.append(-siemens, np.bincount(near, siemens, count) + bonds)
-    network = csc_array((entries, (np.append(near, own), np.append(far, own))), (count, count))
+    diagonal = np.bincount(sheet.links.ravel(), np.tile(siemens, 2), count) + bonds
+    voltage = _voltages(sheet.links, siemens, diagonal, fed.spread(currents_a, count))
+    return fed.mean(voltage), bonded.mean(voltage)
+
+
+def _voltages(
+    links: np.ndarray, siemens: np.ndarray, diagonal: np.ndarray, currents_a: np.ndarray
+) -> np.ndarray:
+    """Solve Kirchhoff's equations. Each link runs from a lower-numbered cell to a higher one."""
+    (earlier, later), count = links, len(diagonal)
+    # Traces are a few cells wide, so their links stay close to the matrix's diagonal.
+    if (band := (later - earlier).max(initial=0)) <= _WIDEST_BAND:
+        bands = np.zeros((band + 1, count), order="F")
+        bands[0], bands[later - earlier, earlier] = diagonal, -siemens
+        return solveh_banded(bands, currents_a, overwrite_ab=True, lower=True, check_finite=False)
+    above = coo_array((-siemens, (earlier, later)), (count, count))
+    network = (above + above.T + diags_array(diagonal)).tocsc()
     # The matrix is symmetric and nearly a tree's, so it needs no pivots, and has no dense blocks.
     factors = splu(network, "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=1)
-    voltage = factors.solve(fed.spread(currents_a, count))
-    return fed.mean(voltage), bonded.mean(voltage)
+    return factors.solve(currents_a)
 
 
 def fork(net: Shapes, start: np.ndarray, goal: np.ndarray, strays: np.ndarray) -> np.ndarray:

@@ -74,7 +74,7 @@ def extract_wiring(
     is_covered = locate(layers["pad_opening"], points) < 0 if pdk.layers.pad_opening else False
     for pad in found.first(OPEN, np.flatnonzero((pads.net < 0) | is_covered)):
         found.add(OPEN, f"pad {names[pad]} lacks its metal or its opening", points[pad])
-    covered = film & metal
+    covered = film & (metal & db.Region(film.bbox()))  # Cutting to a box is quick.
     contacts = from_region(covered)
     feeds, returns = _contacts(contacts, nets, heaters, found)
     body = locate(heaters.bodies, contacts.centres().astype(int))
