@@ -11,17 +11,18 @@ model:
       kernels: 120
       kernel_size: 9
       cells: 8
-      stride: 2
+      scatter: 0.0006
+      focal_um: 175000
     binning: 4
     normalize_contrast: true
     response: sqrt
 train:
-  epochs: 20
+  epochs: 18
   batch_size: 128
-  learning_rate: 0.02
+  learning_rate: 0.03
   electronics_learning_rate: 0.1
   augment:
-    shift_px: 2
+    shift_px: 1
     flip: true
 quantize:
   levels: 16
