@@ -5,4 +5,12 @@ from hwflow.nn.lenses import aperture, lens
 from hwflow.nn.mesh.interferometer import ClementsMesh, Interferometer
 from hwflow.nn.network import Network
 
-__all__ = ["ClementsMesh", "DiffractiveStack", "Interferometer", "Network", "aperture", "lens", "propagate"]
+__all__ = [
+    "ClementsMesh",
+    "DiffractiveStack",
+    "Interferometer",
+    "Network",
+    "aperture",
+    "lens",
+    "propagate",
+]

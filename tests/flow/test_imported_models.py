@@ -123,7 +123,11 @@ def test_a_flow_imports_again_when_its_file_changes_and_outlives_that_file(tmp_p
 def test_a_regressor_gives_its_numbers_in_their_own_units(tmp_path):
     rng = np.random.default_rng(0)
     samples = rng.normal(size=(200, 2))
-    np.savez(tmp_path / "d.npz", x=samples, y=(wanted := 3 * np.abs(samples[:, 0]) + 2 * samples[:, 1] + 4))
+    np.savez(
+        tmp_path / "d.npz",
+        x=samples,
+        y=(wanted := 3 * np.abs(samples[:, 0]) + 2 * samples[:, 1] + 4),
+    )
     model = MLPRegressor(hidden_layer_sizes=(6,), **QUICKLY).fit(samples, wanted)
     settings = [f"data.source={tmp_path / 'd.npz'}", "data.target=numbers", "compile=null"]
     import_file(save_sklearn(tmp_path / "m.onnx", model), tmp_path / "run", settings)
@@ -164,6 +168,8 @@ def test_masks_are_read_where_their_maker_put_the_detectors(tmp_path, bars):
     top_first = [*bars, "imported.detectors=[[0, 3, 2], [6, 3, 2]]"]
     with pytest.raises(InputError, match=re.escape('imported.classes=["top", "low"]')):
         import_file(*arguments, top_first)
-    assert import_file(*arguments, [*top_first, "imported.classes=[top, low]"])["test_accuracy"] == 1
+    assert (
+        import_file(*arguments, [*top_first, "imported.classes=[top, low]"])["test_accuracy"] == 1
+    )
     with pytest.raises(InputError, match="lie within the 8 × 8 pixels"):
         import_file(*arguments, [*bars, "imported.detectors=[[0, 3, 2], [7, 3, 2]]"])

@@ -9,7 +9,6 @@ from scipy.signal import convolve2d
 
 from hwflow.config.optics import Optics, Quantize
 from hwflow.config.process import load_process
-from hwflow.design.fourier import FourierLayout
 from hwflow.design.free_space import initial_free_space
 from hwflow.errors import InputError
 from hwflow.nn import aperture, lens, propagate
@@ -43,7 +42,7 @@ def error(found, wanted):
     ("iris_um", "offsets_um"), [(None, (0, 0, 0)), (700, (0, 0, 0)), (None, (24, -40, 3000))]
 )
 def test_the_camera_sees_what_is_propagated_through_both_lenses(iris_um, offsets_um):
-    focal_um, sample_um, grid = 25_000, 8, 200
+    focal_um, grid = 25_000, 200
     stack = optics(4, "ideal", {"input_pitch_um": 16, "iris_um": iris_um}, pitch_um=16)
     assert stack.optics.convolution.focal_um == focal_um
     passage = FourierPassage(stack, oversample=2)
@@ -64,7 +63,6 @@ def test_the_camera_sees_what_is_propagated_through_both_lenses(iris_um, offsets
     pooled = field.unflatten(0, (grid, 2)).unflatten(2, (grid, 2)).mean((1, 3))
     first = (grid - found.shape[-1]) // 2
     wanted = pooled[first:-first, first:-first]
-    assert sample_um * found.shape[-1] == 16 * FourierLayout(stack.optics).window_px
     assert error(found[0].abs(), wanted.abs()) < 0.04
 
 

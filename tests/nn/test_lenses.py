@@ -2,7 +2,6 @@ import math
 
 import pytest
 import torch
-from scipy.special import j1
 
 from hwflow.errors import InputError
 from hwflow.nn import aperture, lens, propagate
@@ -16,7 +15,9 @@ def test_a_round_lens_makes_airys_pattern():
     across = propagate(behind, WAVELENGTH_UM, PITCH_UM, FOCAL_UM)[64, 65:].abs()
     peak = math.pi * DIAMETER_UM**2 / (4 * WAVELENGTH_UM * FOCAL_UM)
     u = math.pi * DIAMETER_UM * PITCH_UM * torch.arange(1, 65).double() / (WAVELENGTH_UM * FOCAL_UM)
-    torch.testing.assert_close(across / peak, (2 * j1(u) / u).abs(), atol=0.005, rtol=0)
+    torch.testing.assert_close(
+        across / peak, (2 * torch.special.bessel_j1(u) / u).abs(), atol=0.005, rtol=0
+    )
 
 
 def test_a_focal_length_is_trained_towards_the_screen():
