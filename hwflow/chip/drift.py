@@ -13,7 +13,7 @@ from hwflow.devices import Conditions, PhaseErrors
 
 def device_phases(plan: Floorplan) -> Callable[[Circuit, Conditions, PhaseErrors], np.ndarray]:
     """A function that gives a circuit's (elements, 2) leads, from each element's conditions."""
-    tiles = make_tiles(plan.kit, [block.core.circuit for block in plan.blocks]).by_kind
+    tiles = make_tiles(plan.kit, [block.core.circuit for block in plan.blocks])
 
     def lead_rad(circuit: Circuit, conditions: Conditions, errors: PhaseErrors) -> np.ndarray:
         entering_rad, leaving_rad = np.zeros((2, len(circuit), 2))

@@ -98,12 +98,10 @@ def add_polygon(cell: Cell, points_nm: ArrayLike, layer: Layer) -> None:
     cell.add(gdstk.Polygon((points / NM_PER_UM).tolist(), *layer))
 
 
-def add_union(cell: Cell, boxes: Iterable[Box], layer: Layer) -> None:
-    """Add rectangles as the outline of their union."""
-    parts = [
-        gdstk.rectangle(complex(left, bottom) / NM_PER_UM, complex(right, top) / NM_PER_UM)
-        for left, bottom, right, top in boxes
-    ]
+def add_union(cell: Cell, boxes: ArrayLike, layer: Layer) -> None:
+    """Add rectangles, each a `Box` or a row like one, as the outline of their union."""
+    diagonals = np.divide(boxes, NM_PER_UM).view(complex).tolist()
+    parts = [gdstk.rectangle(*diagonal) for diagonal in diagonals]
     cell.add(*gdstk.boolean(parts, [], "or", 1 / NM_PER_UM, *layer))
 
 

@@ -1,5 +1,6 @@
 """The commands. Each turns its arguments into one call to `hwflow.flow`."""
 
+import atexit
 import functools
 import gc
 from collections.abc import Callable
@@ -50,8 +51,9 @@ def main() -> None:
     FLOW is a YAML file or a bundled flow's name (see init). RUN is a run directory.
     """
     # Importing torch makes hundreds of thousands of objects that never die.
-    # Python would search them for cycles many times over.
+    # Python would search them for cycles many times over, and again as it exits.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _command(

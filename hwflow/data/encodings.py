@@ -11,7 +11,10 @@ ZIP_NAME_ENCODINGS = ("ascii", "utf-8", "cp850")
 
 def encoding_of(content: bytes, candidates: Sequence[str] = FILE_ENCODINGS) -> str:
     """The likeliest of `candidates`. What is not text gets UTF-8, and then fails to decode."""
-    import chardet
+    # UTF-16 with no mark is ASCII too, but for its zeros.
+    if content.isascii() and b"\0" not in content:
+        return "ascii"
+    import chardet  # slow to import
 
     found = chardet.detect(
         content,

@@ -156,7 +156,7 @@ def drifted(circuit, pdk, conditions, errors):
     field = np.zeros((circuit.wires + 1, len(circuit.inputs)), complex)
     field[:-1] = np.arange(circuit.wires)[:, None] == circuit.inputs
     for kind, wire, phase_rad in zip(circuit.kind, circuit.wire, circuit.phase_rad, strict=True):
-        element, paths = TYPES[kind], tiles.by_kind[kind].paths
+        element, paths = TYPES[kind], tiles[kind].paths
         drift = paths.drift(models, conditions, errors)
         bends_db = [
             a.bend_db + b.bend_db for a, b in zip(paths.entering, paths.leaving, strict=True)

@@ -73,7 +73,7 @@ class Paths:
     ) -> Drift:
         """How far the routes have moved from nominal, within ±π. Any argument may hold arrays.
 
-        >>> tiles.by_kind[Kind.CROSSING].paths.drift(models, Conditions(width_shift_nm=5))
+        >>> tiles[Kind.CROSSING].paths.drift(models, Conditions(width_shift_nm=5))
         """
 
         def moved_rad(path: Path) -> np.ndarray:

@@ -62,11 +62,7 @@ class Tile:
     """The length of one arm between its two couplers, bends included; 0 if it has no such pair."""
 
 
-@dataclass(frozen=True)
-class Tiles:
-    by_kind: dict[Kind, Tile]
-    splitter: Tile
-    """Half an MZI: a coupler between two wires."""
+Tiles = dict[Kind, Tile]
 
 
 def make_tiles(kit: Kit, circuits: Sequence[Circuit] = ()) -> Tiles:
@@ -86,7 +82,7 @@ def make_tiles(kit: Kit, circuits: Sequence[Circuit] = ()) -> Tiles:
     ahead = even(nm(kit.pdk.heater.clearance_um) - (crossing.run - kit.width) / 2)
     run = kit.heater_run + 2 * max(beside, ahead)
     plain, undelayed = kit.straight(run), kit.straight(kit.delay_run)
-    by_kind = {
+    return {
         Kind.PHASE: Tile(run, run, plain, plain, run // 2),
         Kind.MZI: mzi,
         Kind.ATTENUATOR: attenuator,
@@ -94,7 +90,6 @@ def make_tiles(kit: Kit, circuits: Sequence[Circuit] = ()) -> Tiles:
         Kind.CROSSING: crossing,
         Kind.DELAY: Tile(kit.delay_run, kit.delay_run, undelayed, undelayed),
     }
-    return Tiles(by_kind, splitter)
 
 
 def _crossing_phase_rad(circuits: Sequence[Circuit]) -> float:
@@ -132,7 +127,10 @@ def _matched_dip(kit: Kit, name: str, run: int, flat: int, angle: float, length:
 
 
 def _splitter(kit: Kit) -> Tile:
-    """A lopsided coupler's quicker port on each side gets a steeper, and so longer, approach."""
+    """Half an MZI: a coupler between two wires.
+
+    A lopsided coupler's quicker port on each side gets a steeper, and so longer, approach.
+    """
     (_, north), (_, south), _, _ = kit.coupler.device.ports_nm
     drop, ports_nm = (kit.pitch - north + south) // 2, kit.optical.coupler_ports_nm()
     slower_nm = ports_nm.reshape(2, 2).max(axis=1)

@@ -2,6 +2,7 @@
 
 import logging
 
+import numpy as np
 from gdstk import Cell
 
 from hwflow.chip.die.arrays import draw_loopback
@@ -59,8 +60,8 @@ def _draw_leads(plan: Floorplan) -> Cell:
         owners = zip(row.leads.layer, row.leads.number, row.leads.is_ground, strict=True)
         for runs, (layer, number, is_ground) in zip(row.runs(), owners, strict=True):
             own = [] if is_ground else stubs[layer][number]
-            runs += [box.moved(*plan.blocks[layer].origin) for box in own]
-            add_union(cell, runs, plan.kit.pdk.layers.metal)
+            boxes = np.vstack([runs, *(box.moved(*plan.blocks[layer].origin) for box in own)])
+            add_union(cell, boxes, plan.kit.pdk.layers.metal)
     return cell
 
 

@@ -39,9 +39,9 @@ class Monitor:
 def make_monitors(kit: Kit, tiles: Tiles) -> list[Monitor]:
     """In the order in which they get a package's spare fibres."""
     return [
-        _heated_mzi(kit, tiles.splitter, tiles.by_kind[Kind.MZI]),
-        _coupler(kit, tiles.splitter),
-        _crossings(kit, tiles.by_kind[Kind.CROSSING]),
+        _heated_mzi(kit, tiles[Kind.COUPLER], tiles[Kind.MZI]),
+        _coupler(kit, tiles[Kind.COUPLER]),
+        _crossings(kit, tiles[Kind.CROSSING]),
         _spiral(kit),
         _reference(kit),
     ]

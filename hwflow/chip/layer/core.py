@@ -85,7 +85,7 @@ def plan_core(circuit: Circuit, kit: Kit, tiles: Tiles, wired: bool) -> Core:
     slots, x, metal_x = [_spacer(kit, 0, margin)], margin, 0
     has_heater = circuit.has_heater
     for element, members in _groups(circuit):
-        tile, heated = tiles.by_kind[circuit.kind[members[0]]], members[has_heater[members]]
+        tile, heated = tiles[circuit.kind[members[0]]], members[has_heater[members]]
         if wired and len(heated):
             reach = (
                 kit.heater_run // 2

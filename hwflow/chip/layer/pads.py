@@ -7,7 +7,6 @@ order, so none cross. Distances `outward` are y for a north row and −y for a s
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -137,38 +136,28 @@ class PadRow:
         corners = 2 * np.minimum(sideways / self.widths, 1)
         return length / self.widths - CORNER_SAVING * corners
 
-    def runs(self) -> Iterator[list[Box]]:
-        """The rectangles of each lead."""
-        sign = self.sign
-        for (x, y), turns, (pad_x, pad_y), riser_x, width in zip(
-            np.column_stack([self.leads.x, self.leads.y]).tolist(),
-            self._turns(),
-            self.points.tolist(),
-            self.riser_x.tolist(),
-            self.widths.tolist(),
-            strict=True,
-        ):
-            half = width // 2
-            inside = [(at, sign * (self.floor + level + half)) for at, level in turns]
-            corners = [(x, y), *inside, (riser_x, pad_y), (pad_x, pad_y)]
-            yield [
-                Box(min(x0, x1) - half, min(y0, y1) - half, max(x0, x1) + half, max(y0, y1) + half)
-                for (x0, y0), (x1, y1) in pairwise(corners)
-            ]
+    def runs(self) -> Iterator[np.ndarray]:
+        """The rectangles of each lead, as rows of (left, bottom, right, top)."""
+        half, every = self.widths // 2, np.arange(len(self.leads.x))
+        lead, *jog_x, depth = self._jogs()
+        jog_y = self.sign * (self.floor + depth + half[lead])
+        pad_x, pad_y = self.points.T
+        # Each lead's corners are its start, both ends of each jog, its riser's end and its pad.
+        owner = np.concatenate([every, np.repeat(lead, 2), every, every])
+        x = np.concatenate([self.leads.x, np.ravel(jog_x, "F"), self.riser_x, pad_x])
+        y = np.concatenate([self.leads.y, np.repeat(jog_y, 2), pad_y, pad_y])
+        corners = np.column_stack([x, y])[np.argsort(owner, kind="stable")]
+        for own, by in zip(np.split(corners, np.bincount(owner).cumsum()[:-1]), half, strict=True):
+            starts, ends = own[:-1], own[1:]
+            yield np.hstack([np.minimum(starts, ends) - by, np.maximum(starts, ends) + by])
 
-    def _turns(self) -> list[list[tuple[int, int]]]:
-        """Each lead's corners in the channel, as x and the distance into it."""
+    def _jogs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Each sideways run's lead, first and last x, and distance into the channel, in order."""
         if self._jog_levels is not None:
-            jogs = zip(self.leads.x, self.riser_x, self._jog_levels, strict=True)
-            return [[(start, level), (end, level)] for start, end, level in jogs]
-        xs, pitch = staircase(self.leads.x, self.riser_x, self.track_pitch).T, self.track_pitch
-        lead, level = np.nonzero(xs[:, 1:] != xs[:, :-1])
-        turns: list[list[tuple[int, int]]] = [[] for _ in xs]
-        for own, start, end, depth in np.column_stack(
-            [lead, xs[lead, level], xs[lead, level + 1], level * pitch]
-        ).tolist():
-            turns[own] += (start, depth), (end, depth)
-        return turns
+            return np.arange(len(self.leads.x)), self.leads.x, self.riser_x, self._jog_levels
+        xs = staircase(self.leads.x, self.riser_x, self.track_pitch)
+        level, lead = np.nonzero(xs[1:] != xs[:-1])
+        return lead, xs[level, lead], xs[level + 1, lead], level * self.track_pitch
 
 
 def stack_pitch(metal: Metal, rows: int) -> int:

@@ -168,18 +168,6 @@ class Network:
         return loss_db + gratings * models.grating.loss_db(conditions)
 
 
-def transfer(
-    routes: Routes,
-    heat_rad: np.ndarray,
-    inputs: np.ndarray,
-    outputs: np.ndarray,
-    models: DeviceModels,
-    conditions: Conditions = NOMINAL,
-) -> Transfer:
-    """The matrices between two lists of ports, once. A `Network` repeats it more quickly."""
-    return Network(routes, inputs, outputs, models).transfer(heat_rad, conditions)
-
-
 def fidelity(wanted: np.ndarray, found: np.ndarray) -> float:
     """|tr(A†B)|² / (‖A‖²‖B‖²): 1 when the matrices differ by a constant factor alone."""
     norms = np.linalg.norm(wanted), np.linalg.norm(found)

@@ -85,9 +85,8 @@ def check_width_and_space(
     checked = _suspects(shapes, limits_um) if waived is None else np.flatnonzero(~waived)
     if not len(checked):
         return
-    pairs = meeting(shapes[checked], shapes, reach_nm=to_nm(max(limits_um)))
-    is_other = checked[pairs.first] != pairs.second
-    shape, neighbour = checked[pairs.first[is_other]], pairs.second[is_other]
+    pairs = meeting(shapes, reach_nm=to_nm(max(limits_um)))
+    shape, neighbour = np.hstack([[pairs.first, pairs.second], [pairs.second, pairs.first]])
     offset = shapes.at[neighbour] - shapes.at[shape]
     surroundings = fingerprint(shapes.outline)
     np.add.at(surroundings, shape, fingerprint(shapes.outline[neighbour], *offset.T))
