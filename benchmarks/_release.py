@@ -14,6 +14,7 @@ A child's peak memory starts from its parent's, so a script that uses this modul
 large: it makes its inputs in a `Python` step.
 """
 
+import compileall
 import io
 import json
 import os
@@ -25,6 +26,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -148,6 +150,7 @@ def run(step: Step, folder: Path, tree: Path = THIS_TREE) -> Cost:
 
 def run_process(arguments: list[str], folder: Path, tree: Path = THIS_TREE) -> Cost:
     """The cost of a whole process, with that of the children that it waited for."""
+    _compile(tree)
     log_path, environment = folder / "benchmark.log", os.environ | {"PYTHONPATH": str(tree)}
     started = time.perf_counter()
     with log_path.open("w") as log:
@@ -158,6 +161,12 @@ def run_process(arguments: list[str], folder: Path, tree: Path = THIS_TREE) -> C
     if process.returncode:
         raise SystemExit(f"{shlex.join(arguments)} failed in {tree}:\n{log_path.read_text()}")
     return Cost(usage.ru_utime + usage.ru_stime, wall_s, usage.ru_maxrss / _MAXRSS_PER_MB)
+
+
+@cache
+def _compile(tree: Path) -> None:
+    """An installed package has its bytecode, so no timing should include making that."""
+    compileall.compile_dir(tree / "hwflow", quiet=1)
 
 
 @contextmanager

@@ -2,17 +2,16 @@
 
 gdsfactory pins many packages, so give it an environment of its own:
 
-    python -m venv /tmp/gf && /tmp/gf/bin/pip install gdsfactory
-    python benchmarks/core_gds.py --peer-python /tmp/gf/bin/python
+    python -m venv ~/gf && ~/gf/bin/pip install gdsfactory
+    python benchmarks/core_gds.py --peer-python ~/gf/bin/python
 """
 
 import argparse
-import os
-import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from _release import run_process
 
 HWFLOW = """
 import sys
@@ -64,17 +63,6 @@ top.write_gds(sys.argv[2], with_metadata=False)
 """
 
 
-def run_once(python: str, script: str, ports: int, path: Path) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak megabytes."""
-    started = time.perf_counter()
-    process = subprocess.Popen([python, "-c", script, str(ports), path])
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"{python} failed.")
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
 def count_heaters(path: Path) -> int:
     import klayout.db as db  # A child's peak memory starts from its parent's, so this comes last.
 
@@ -92,15 +80,16 @@ def main() -> None:
     tools = {"hwflow": (sys.executable, HWFLOW)}
     if options.peer_python:
         tools["gdsfactory"] = options.peer_python, GDSFACTORY
-    print(f"{'N':>4} {'tool':<11} {'wall (s)':>9} {'÷ hwflow':>9} {'CPU (s)':>8} {'peak (MB)':>10}")
+    print(f"{'N':>4} {'tool':<11}{'CPU (s)':>8}{'wall':>8}{'MB':>7}{'÷ hwflow':>9}")
     with TemporaryDirectory() as folder:
         paths = {(n, name): Path(folder, f"{name}{n}.gds") for n in options.ports for name in tools}
         best = {}
         for (ports, name), path in paths.items():
-            runs = [run_once(*tools[name], ports, path) for _ in range(options.repeats)]
-            best[name], cpu_s, peak_mb = min(runs)
-            times = f"{best[name]:>9.2f} {best[name] / best['hwflow']:>9.1f} {cpu_s:>8.2f}"
-            print(f"{ports:>4} {name:<11} {times} {peak_mb:>10.0f}")
+            python, script = tools[name]
+            line = [python, "-c", script, str(ports), str(path)]
+            best[name] = min(run_process(line, Path(folder)) for _ in range(options.repeats))
+            ratio = best[name].cpu_s / best["hwflow"].cpu_s
+            print(f"{ports:>4} {name:<11}{best[name]}{ratio:>9.1f}")
         for (ports, name), path in paths.items():
             if (heaters := count_heaters(path)) != ports**2:
                 raise SystemExit(f"{name} drew {heaters} heaters for N = {ports}, not N².")

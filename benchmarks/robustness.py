@@ -22,14 +22,14 @@ numpy.savez("images.npz", x_train=images[:2000], y_train=labels[:2000],
 """
 BRIEFLY = ("train.epochs=1", "prune.rounds=10", "prune.final_epochs=1", "compile.epochs=1")
 OPEN_RUN = """
-import importlib, time
+import importlib
 from hwflow.flow import run_step
 step = importlib.import_module("hwflow.flow.steps.robustness")
 run_step("run", "robustness", ["robustness.trials=2", "robustness.chips=0"])
 """
-"""The first call loads the kernels."""
+"""It loads the kernels, and leaves the run with no simulated chips, which the trees treat apart."""
 CURVES_ALONE = "step._pdk_errors = lambda *arguments: {}"
-TRY = f'run_step("run", "robustness", ["robustness.trials={TRIALS}"])'
+TRY = 'run_step("run", "robustness", ["robustness.trials={}"])'
 
 
 def make_run(folder: Path) -> None:
@@ -44,10 +44,11 @@ if __name__ == "__main__":
     with TemporaryDirectory() as shared:
         make_run(Path(shared))
         copy = Python(f"import shutil; shutil.copytree({str(Path(shared, 'run'))!r}, 'run')")
-        curves = Python(TRY, before=OPEN_RUN + CURVES_ALONE)
+        curves = Python(TRY.format(TRIALS), before=OPEN_RUN + CURVES_ALONE)
+        whole = Python(TRY.format(TRIALS // 5), before=OPEN_RUN)
         compare(
             [
-                Row("robustness, curves", curves, Goal(must=4, aim=10), setup=[copy]),
-                Row("robustness, with the PDK's errors", Python(TRY, before=OPEN_RUN)),
+                Row(f"curves, {TRIALS} trials", curves, Goal(must=4, aim=10), setup=[copy]),
+                Row(f"whole step, {TRIALS // 5} trials", whole),
             ]
         )
