@@ -24,6 +24,7 @@ def hermite_gauss(
         centre_px: Rows below and columns right of the grid's centre, in pixels.
 
     Example:
+        >>> from hwflow.data.beams import hermite_gauss
         >>> spot = hermite_gauss(64, 4.0, centre_px=(0, 12))
     """
     profiles = []

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hwflow.config.mesh import MAX_PORTS
 from hwflow.design.circuit import TWO_PI, Circuit, Heater
 from hwflow.design.clements import clements_mesh, svd_layer
 from hwflow.design.compiling import compiled
 from hwflow.design.network import MeshLayer
 from hwflow.errors import InputError
 
-MAX_PORTS = 2048
 UNITARY_TOLERANCE = 1e-5
 """Loose enough for a unitary that was stored in single precision."""
 _ZERO = 1e-14

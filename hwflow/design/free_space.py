@@ -162,10 +162,6 @@ class FreeSpace:
             optics = optics.model_copy(update={"relief_depth_um": ratio * optics.relief_depth_um})
         return replace(self, optics=optics, plate=plate, other_plates=tuple(others))
 
-    def at_wavelength(self, wavelength_um: float, process: Process) -> "FreeSpace":
-        """The same reliefs in the same places, lit at this one wavelength in vacuum."""
-        return self._lit_as(Plate.made_by(process, wavelength_um))
-
     @property
     def by_wavelength(self) -> list["FreeSpace"]:
         """The stack itself, then its reliefs as each of the other wavelengths sees them."""

@@ -34,6 +34,8 @@ def propagate(
         distance_um: Negative to go back. A tensor of one value gets its exact first derivative.
 
     Example:
+        >>> import torch
+        >>> from hwflow.nn import propagate
         >>> distance_um = torch.tensor(3000.0, requires_grad=True)
         >>> propagate(torch.ones(64, 64), 0.532, 8, distance_um)[32, 32].abs().backward()
     """
@@ -137,7 +139,9 @@ class DiffractiveStack(nn.Module):
             delays light by 2π·(index − 1)·h/λ. By default the index is constant.
 
     Example:
-        >>> spacing_um = nn.Parameter(torch.full((4,), 3000.0))
+        >>> import torch
+        >>> from hwflow.nn import DiffractiveStack
+        >>> spacing_um = torch.nn.Parameter(torch.full((4,), 3000.0))
         >>> stack = DiffractiveStack(64, 3, 0.532, pitch_um=8, spacing_um=spacing_um)
         >>> stack(torch.ones(64, 64))[32, 32].abs().backward()
     """

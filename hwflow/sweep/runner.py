@@ -55,9 +55,9 @@ def run_sweep(
         and the runs that `failed`. It raises only if no run finishes.
 
     Example:
-        >>> found = run_sweep("first-chip", {"prune.budget.heaters": [30, 45]}, seeds=3)
-        >>> found["chosen"]["values"]
-        {'prune.budget.heaters': 45}
+        >>> from hwflow.sweep import run_sweep
+        >>> vary = {"prune.budget.heaters": [30, 45]}
+        >>> run_sweep("first-chip", vary, seeds=3)["chosen"]["values"]  # doctest: +SKIP
     """
     if workers is not None and workers < 1:
         raise InputError(f"A sweep needs at least one worker, not {workers}.")
@@ -94,8 +94,8 @@ def summarise_sweep(folder: str | Path, against: Sequence[str] = ()) -> Metrics:
         against: Metrics, as `step.name`, to count as costs in place of the sweep's own.
 
     Example:
-        >>> summarise_sweep("sweeps/first-chip", against=["compile.crossings"])["pareto"]
-        [1, 2]
+        >>> from hwflow.sweep import summarise_sweep
+        >>> summarise_sweep("sweeps/first-chip", ["compile.crossings"])["pareto"]  # doctest: +SKIP
     """
     sweep, plan = SweepFolder(Path(folder)), read_plan(Path(folder))
     plan = plan.model_copy(update={"against": tuple(against) or plan.against})

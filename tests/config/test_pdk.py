@@ -9,6 +9,7 @@ from hwflow.errors import InputError
 from tests.chip.layouts import edited_pdk
 
 SQUARE = [[0, 1], [0, -1], [9, 1], [9, -1]]
+ABSORBER = {"cell": "T", "ports_um": [[0, 0]]}
 
 
 @pytest.mark.parametrize("name", ["generic", "siepic-ebeam", "cornerstone-220"])
@@ -41,6 +42,8 @@ def test_a_pdk_that_gives_no_bend_loss_assumes_none(tmp_path):
         ({"cells": {"coupler": {"cell": "C", "ports_um": SQUARE[::-1]}}}, "corners of a rectangle"),
         ({"cells": {"crossing": {"cell": "X", "ports_um": SQUARE}}}, "four equal arms"),
         ({"cells": {"grating": {"cell": "a/b"}}}, "cells.grating.cell"),
+        ({"cells": {"terminator": ABSORBER | {"fibre_um": [1, 0]}}}, "only a grating has fibre_um"),
+        ({"cells": {"terminator": ABSORBER | {"loss_db": 1}}}, "loss_db has no meaning"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, changes, message):

@@ -94,10 +94,10 @@ class Cells(Section):
             data, numbers = getattr(self, role).s_parameters, count + (role == "grating")
             if data and not len(data.ports) == len(set(data.ports)) == numbers:
                 raise ValueError(f"{role}.s_parameters.ports must list {numbers} different port(s)")
-        if self.terminator.loss_db is not None:
-            raise ValueError("terminator.loss_db has no meaning, since no light passes one")
             if role != "grating" and getattr(self, role).fibre_um:
                 raise ValueError(f"only a grating has fibre_um, and it is given for the {role}")
+        if self.terminator.loss_db is not None:
+            raise ValueError("terminator.loss_db has no meaning, since no light passes one")
         (left, top), _, _, (right, bottom) = corners = self.coupler.ports_nm
         box = [(left, top), (left, bottom), (right, top), (right, bottom)]
         if corners != box or left >= right or top <= bottom or (top - bottom) % 2:
