@@ -1,4 +1,4 @@
-"""The figures that docs/chip.md gives for matched routes, and for crossings' crosstalk.
+"""The sizes and fidelities of chips in docs/results-devices.md.
 
 python experiments/chip_optics.py [DESIGN.safetensors ...]
 """
@@ -12,7 +12,7 @@ import numpy as np
 from scipy.stats import unitary_group
 
 from hwflow.chip import write_chip
-from hwflow.config.pdk import load_pdk
+from hwflow.config.pdk import Pdk, load_pdk
 from hwflow.design.circuit import Circuit
 from hwflow.design.decomposition import decompose
 from hwflow.design.elements import Kind
@@ -24,19 +24,29 @@ from hwflow.verify.chip import read_back_chip
 from hwflow.verify.chip.transfer import fidelity
 
 
-def unitary_fidelities(template: str, use_foundry_cells: bool, core_only: bool) -> list[float]:
-    """Of three random 8-port unitaries, each against its chip's matrix with every loss."""
-    pdk = load_pdk(template)
-    die = pdk.die.model_copy(update={"max_width_mm": 12, "max_height_mm": 5})
-    pdk, found = pdk.model_copy(update={"use_foundry_cells": use_foundry_cells, "die": die}), []
-    for seed in range(3):
-        unitary = unitary_group.rvs(8, random_state=seed)
-        design = Design(layers=(MeshLayer(decompose(unitary)),))
-        with TemporaryDirectory() as folder:
-            write_chip(design, pdk, Path(folder), core_only)
-            [layer] = read_back_chip(Path(folder, "chip.gds"), design, pdk, core_only).layers
-        found.append(fidelity(unitary, layer.transfer.lossy / np.linalg.norm(layer.transfer.lossy)))
-    return found
+def roomy_pdk(template: str, use_foundry_cells: bool) -> Pdk:
+    """SiEPIC's own slot holds no wired mesh, so it gets a die of 8 × 8 mm."""
+    pdk = load_pdk(template).model_copy(update={"use_foundry_cells": use_foundry_cells})
+    if template != "siepic-ebeam":
+        return pdk
+    die = pdk.die.model_copy(update={"max_width_mm": 8, "max_height_mm": 8})
+    return pdk.model_copy(update={"die": die})
+
+
+def show_unitary(pdk: Pdk, seed: int) -> None:
+    """The chip of a random 8-port unitary: its size, and its fidelity with every loss."""
+    unitary = unitary_group.rvs(8, random_state=seed)
+    design = Design(layers=(MeshLayer(decompose(unitary)),))
+    with TemporaryDirectory() as folder:
+        size = write_chip(design, pdk, Path(folder))
+        found = read_back_chip(Path(folder, "chip.gds"), design, pdk)
+    lossy = found.layers[0].transfer.lossy
+    likeness = fidelity(unitary, lossy / np.linalg.norm(lossy))
+    print(
+        f"  die {size.die_width_mm:.2f} × {size.die_height_mm:.2f} mm, core "
+        f"{size.core_area_mm2:.2f} mm², {size.pads} pads, {size.worst_path_loss_db:.1f} dB, "
+        f"{len(found.faults)} faults, fidelity {likeness:.4f}"
+    )
 
 
 def crosstalk_fidelity(circuit: Circuit) -> float:
@@ -52,10 +62,9 @@ def crosstalk_fidelity(circuit: Circuit) -> float:
 if __name__ == "__main__":
     for template in "generic", "siepic-ebeam", "cornerstone-220":
         for is_foundry in [False] if template == "generic" else [False, True]:
-            cells = "foundry" if is_foundry else "built-in"
-            for drawn, core_only in ("core", True), ("wired", False):
-                found = unitary_fidelities(template, is_foundry, core_only)
-                print(template, cells, drawn, np.round(found, 4))
+            print(template, "with the foundry's cells" if is_foundry else "with built-in cells")
+            for seed in range(3):
+                show_unitary(roomy_pdk(template, is_foundry), seed)
     for path in sys.argv[1:]:
         for circuit in load_design(Path(path)).circuits:
             print(f"{circuit.count(Kind.CROSSING)} crossings: {crosstalk_fidelity(circuit):.4f}")

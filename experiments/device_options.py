@@ -1,4 +1,4 @@
-"""Weigh a broadband coupler and wide guides against the built-in ones, for docs/devices.md.
+"""Weigh a broadband coupler and wide guides against the built-in ones, for docs/results-devices.md.
 
 python experiments/device_options.py
 """
