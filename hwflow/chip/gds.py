@@ -67,10 +67,6 @@ class Box(NamedTuple):
     def grown(self, by: int) -> "Box":
         return Box(self.left - by, self.bottom - by, self.right + by, self.top + by)
 
-    def is_over(self, other: "Box", gap: int) -> bool:
-        """Whether the two are nearer than `gap` from west to east, whatever their heights."""
-        return self.left < other.right + gap and other.left < self.right + gap
-
 
 def bounds(boxes: Iterable[Box]) -> Box:
     left, bottom, right, top = zip(*boxes, strict=True)

@@ -44,14 +44,8 @@ def write_layer_properties(pdk: Pdk, path: Path) -> None:
     ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
 
-def write_preview(
-    layout: Path,
-    properties: Path,
-    path: Path,
-    window_um: tuple[float, float, float, float] | None = None,
-    long_side_px: int = LONG_SIDE_PX,
-) -> None:
-    """Render the written file, whole or the `window_um` (left, bottom, right, top), as a PNG."""
+def write_preview(layout: Path, properties: Path, path: Path) -> None:
+    """Render the written file as a PNG."""
     from klayout import db, lay  # slow to import
 
     view = lay.LayoutView()
@@ -63,7 +57,6 @@ def write_preview(
     view.max_hier()
     whole = view.active_cellview().cell.dbbox()
     box = db.DBox(0, 0, 1, 1) if whole.empty() else whole.enlarged(whole.perimeter() / 800)
-    box = db.DBox(*window_um) if window_um else box
-    scale = long_side_px / max(box.width(), box.height())
+    scale = LONG_SIDE_PX / max(box.width(), box.height())
     width, height = (max(round(side * scale), 16) for side in (box.width(), box.height()))
     view.save_image_with_options(str(path), width, height, 1, 3, 1 / 3, box, False)
