@@ -1,4 +1,4 @@
-"""Thin lenses and round apertures, centred on a field's grid, to use between calls of `propagate`."""
+"""Thin lenses and round apertures on the axis, to use between calls of `propagate`."""
 
 import math
 
@@ -60,8 +60,8 @@ def lens(
     width_um = min(diameter_um, max(field.shape[-2:]) * pitch_um)
     if not focal.abs() >= (shortest_um := width_um * pitch_um / wavelength_um):
         raise InputError(
-            f"Pixels of {pitch_um:g} µm cannot hold a lens {width_um:g} µm wide unless its focal_um "
-            f"is {shortest_um:,.0f} or more. Lower pitch_um or diameter_um."
+            f"Pixels of {pitch_um:g} µm cannot hold a lens {width_um:g} µm wide unless its "
+            f"focal_um is {shortest_um:,.0f} or more. Lower pitch_um or diameter_um."
         )
     delay = phasor(-math.pi * radius_um.square() / (wavelength_um * focal.to(field.device)))
     dtype = torch.promote_types(field.dtype, torch.complex64)
