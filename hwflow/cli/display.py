@@ -5,13 +5,16 @@ from typing import Any
 import click
 
 _MOST_ITEMS_SHOWN = 12
-_TARGET_FIGURES = ("r2", "rms_error", "fidelity", "psnr_db", "insertion_loss_db", "crosstalk_db")
+_TARGET_FIGURES = (
+    *("r2", "rms_error", "fidelity", "psnr_db", "efficiency"),
+    *("insertion_loss_db", "crosstalk_db"),
+)
 _CONTROLS = ("linear", "no_optics", "untrained_optics")
 _HEADLINES = (
     *("bench_accuracy", "worst_bench_accuracy", "bench_fidelity", "bench_power_mw", "readings"),
     *("test_accuracy", "test_balanced_accuracy", "readback_accuracy", "uncalibrated_accuracy"),
     *("calibrated_accuracy", "photons_per_image", "energy_per_image_j"),
-    *("bench_score", "bench_rms_error", "uncalibrated_score"),
+    *("bench_score", "bench_rms_error", "uncalibrated_score", "readback_agreement"),
     *(f"{whose}_{figure}" for whose in ("test", "readback") for figure in _TARGET_FIGURES),
     *(f"{control}_test_{kind}" for control in _CONTROLS for kind in ("accuracy", "score")),
     *("sampling_error", "electronic_weights"),

@@ -122,6 +122,7 @@ class VerifyContext(LitContext):
     budget = Setting[Budget | None]("prune.budget")
     core_only = Setting[bool]("export.core_only")
     pdk = Setting[Pdk]("pdk")
+    imported = Earlier(results.Imported)
     pruned = Earlier(results.Pruned)
     exported_gds = Earlier(results.ExportedGds)
     exported_masks = Earlier(results.ExportedMasks)

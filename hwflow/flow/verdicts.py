@@ -18,6 +18,7 @@ from hwflow.report.responses import light_of_examples
 from hwflow.training.objective import Objective
 from hwflow.training.objective.base import TOLERATED_DROP
 from hwflow.training.setup import TrainingSetup, choose_device
+from hwflow.training.teachers.lessons import IMPORTED_TEST_FILE
 from hwflow.verify import classifier
 from hwflow.verify.budget import breaches, layout_usage, usage
 from hwflow.verify.chip import MIN_FIDELITY, ChipReadBack
@@ -59,6 +60,7 @@ def classify(
         **objective.reported(objective.figures(outputs, test), "readback"),
         lossless_readback_accuracy=lossless_accuracy,
         design_accuracy=_designs_accuracies(context).test_accuracy,
+        readback_agreement=_agreement(context, objective, outputs),
     )
 
     if chip.layers and not chip.faults:
@@ -80,6 +82,11 @@ def classify(
     if guessing := objective.guesswork(outputs, test):
         failures.append(guessing)
     return read_back, lit.light if lit else None, failures
+
+
+def _agreement(context: VerifyContext, objective: Objective, outputs: np.ndarray) -> float | None:
+    path = context.imported.folder / IMPORTED_TEST_FILE
+    return objective.agreement(outputs, np.load(path)) if path.is_file() else None
 
 
 def _outputs(

@@ -68,6 +68,8 @@ class ReadBack(ReadBackTargetFigures):
     readback_balanced_accuracy: float | None = None
     lossless_readback_accuracy: float | None = None
     design_accuracy: float
+    readback_agreement: float | None = None
+    """With an imported perceptron, as the import's own `agreement` is."""
     bandwidth_nm: float | None = None
     temperature_range_k: float | None = None
 

@@ -24,7 +24,7 @@ from hwflow.importing.masks import thin, with_readout
 from hwflow.importing.matching import matched
 from hwflow.importing.onnx_layers import read_perceptron
 from hwflow.importing.perceptron import Perceptron
-from hwflow.training.teachers.lessons import IMPORTED_SCORES_FILE
+from hwflow.training.teachers.lessons import IMPORTED_SCORES_FILE, IMPORTED_TEST_FILE
 
 log = logging.getLogger(__name__)
 _LEAST_AGREEMENT = 0.99
@@ -45,6 +45,7 @@ def import_perceptron(context: ImportContext, file: Path) -> Imported:
     )
     context.save(design)
     own_scores = perceptron.scores(dataset.test.samples)
+    np.save(context.folder / IMPORTED_TEST_FILE, own_scores)
     designed = setup.outputs(setup.network(design), dataset.test)
     if (agreement := setup.objective.agreement(designed, own_scores)) < _LEAST_AGREEMENT:
         log.warning(

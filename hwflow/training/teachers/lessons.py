@@ -12,7 +12,8 @@ from hwflow.training.objective import Lesson
 from hwflow.training.setup import TrainingSetup
 from hwflow.training.teachers.built_in import teach
 
-IMPORTED_SCORES_FILE = "scores.safetensors"
+IMPORTED_SCORES_FILE, IMPORTED_TEST_FILE = "scores.safetensors", "test-outputs.npy"
+"""An imported perceptron's own outputs, for the training samples and for the test samples."""
 _FOLLOWING = Distill(alpha=0, temperature=2)
 """An imported model is followed in full, with no weight on the labels."""
 
