@@ -1,6 +1,7 @@
 """Datasets whose samples and labels are stored as arrays: NPZ, MAT, safetensors and MNIST's IDX."""
 
 import gzip
+import logging
 import math
 import re
 import zlib
@@ -21,6 +22,10 @@ _ARRAY_NAME = re.compile(
 )
 
 
+Arrays = dict[tuple[str, bool], np.ndarray]
+"""By split, and by whether they are its labels."""
+
+
 def read_labelled_arrays(path: Path) -> Source:
     """A dataset in arrays named like `x_train`, `trainLabels`, or just `x` and `y`."""
     arrays = read_arrays(path)
@@ -39,11 +44,28 @@ def read_labelled_arrays(path: Path) -> Source:
     used |= {(part, is_labels): name for (part, is_labels), name in named.items() if part}
     report_unused([name for name in arrays if name not in used.values()], path)
     found = {role: arrays[name] for role, name in used.items()}
+    if found and all(array.ndim > 2 for array in found.values()):
+        found = _planes_first(found, path)
     return _paired(
         found,
         f"{path} must hold x_train and y_train (and, if it has them, both of x_test and y_test), "
         f"or x and y. It holds: {', '.join(arrays) or 'nothing'}.",
     )
+
+
+def _planes_first(found: Arrays, path: Path) -> Arrays:
+    """Pairs of planes have no list of labels to tell which axis counts them."""
+    if not all(array.shape[0] == array.shape[1] != array.shape[-1] for array in found.values()):
+        return found
+    is_matlab = path.suffix.lower() == ".mat"
+    logging.getLogger(__name__).warning(
+        f"The arrays of {path} could count their planes along the first axis or the last. Took "
+        f"the {'last, as MATLAB does' if is_matlab else 'first'}."
+    )
+    if not is_matlab:
+        return found
+    # MATLAB's order is (rows, columns, wavelengths, samples).
+    return {role: np.moveaxis(array, (0, 1), (-2, -1)).swapaxes(0, -3) for role, array in found.items()}
 
 
 def idx_files(folder: Path) -> list[Path]:
@@ -65,7 +87,7 @@ def read_idx(files: list[Path]) -> Source:
     )
 
 
-def _paired(found: dict[tuple[str, bool], np.ndarray], complaint: str) -> Source:
+def _paired(found: Arrays, complaint: str) -> Source:
     parts = {"train"} | {part for part, _ in found}
     if len(found) != 2 * len(parts):
         raise InputError(complaint)
@@ -74,7 +96,7 @@ def _paired(found: dict[tuple[str, bool], np.ndarray], complaint: str) -> Source
 
 def _samples_first(samples: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """MATLAB counts samples along the last axis. The number of labels tells which axis it is."""
-    if not samples.ndim or not labels.ndim or len(samples) == len(labels):
+    if not samples.ndim or labels.ndim not in (1, 2) or len(samples) == len(labels):
         return samples, labels
     if labels.ndim == 2 and labels.shape[1] == len(samples):
         return samples, labels.T

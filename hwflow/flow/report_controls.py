@@ -16,7 +16,8 @@ def controls_warning(sources: Sources) -> str:
 def controls_headlines(sources: Sources) -> Iterator[tuple[str, str]]:
     if not (controlled := sources.context.controlled.result):
         return
-    yield "Sampling error", f"±{controlled.shown(controlled.sampling_error)}"
+    if controlled.sampling_error:
+        yield "Sampling error", f"±{controlled.shown(controlled.sampling_error)}"
     with_no_optics = (controlled.linear_test_accuracy, controlled.no_optics_test_accuracy)
     if scores := [score for score in with_no_optics if score is not None]:
         yield "With no optics", controlled.shown(max(scores))
@@ -44,9 +45,10 @@ def controls_chapter(sources: Sources) -> Chapter:
         for name, *scores, weights in entries
     ]
     header = [label(controlled.scored_by), "Validation", "Test", "Electronic weights"]
-    note = (
-        "Each control was trained on the same samples and tuned on validation data. On "
-        f"{controlled.test_samples:,} test samples, the design's score has a standard error of "
-        f"±{controlled.shown(controlled.sampling_error)}."
-    )
+    note = "Each control was trained on the same samples and tuned on validation data."
+    if controlled.sampling_error:
+        note += (
+            f" On {controlled.test_samples:,} test samples, the design's score has a standard "
+            f"error of ±{controlled.shown(controlled.sampling_error)}."
+        )
     return Chapter(_TITLE, (), [Grid("", header, rows)], [note])

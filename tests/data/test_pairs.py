@@ -71,12 +71,13 @@ def test_unfit_arrays_are_explained(tmp_path, x, y, target, message):
         load(tmp_path / "f.npz", target=target)
 
 
-def test_matlab_may_count_fields_along_the_last_axis(tmp_path):
-    last = np.moveaxis(FIELDS, 0, -1)
-    savemat(tmp_path / "f.mat", {"x": last, "y": last[:2]})
-    data = load(tmp_path / "f.mat", target="fields")
-    assert in_proportion(data.train.samples, FIELDS)
-    assert in_proportion(data.train.labels[:, 0], FIELDS[:, :2])
+def test_matlab_counts_square_fields_along_the_last_axis(tmp_path):
+    inputs = FIELDS[:, :, :4]
+    by_wavelength = np.stack([inputs[::-1], 2 * inputs], 1)
+    stored = {"x": inputs.transpose(1, 2, 0), "y": by_wavelength.transpose(2, 3, 1, 0)}
+    savemat(tmp_path / "f.mat", stored)
+    train = load(tmp_path / "f.mat", target="fields").train
+    assert in_proportion(train.samples, inputs) and in_proportion(train.labels, by_wavelength)
 
 
 def test_the_bundled_modes_and_their_spots_are_each_orthonormal():

@@ -69,6 +69,6 @@ def test_a_sorters_crosstalk_is_all_that_the_worst_input_leaks():
 
 
 def test_only_the_objectives_and_the_readers_ask_for_a_targets_kind():
-    root, asks = Path(hwflow.__file__).parent, r"\.target(\.kind)? (==|!=|in|not in) [(\"]"
+    root, asks = Path(hwflow.__file__).parent, r"\b(target|target\.kind) (==|!=|in|not in) [(\"]"
     files = [path for path in root.rglob("*.py") if re.search(asks, path.read_text("utf-8"))]
     assert {path.parent.name for path in files} == {"data", "objective"}

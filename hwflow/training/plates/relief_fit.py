@@ -69,7 +69,8 @@ class ReliefFit:
             design, reached = (tuned, scores) if has_gained else (start, reached)
             if not has_gained and self._could_be_chance(wanted, reached, probes):
                 break
-            if gain < self.setup.objective.worthwhile_gain and updates > rounds[0]:
+            is_gentle = self.levels_rad is not None and updates == rounds[0]
+            if gain < self.setup.objective.worthwhile_gain and not is_gentle:
                 break
         return design, history
 
