@@ -1,4 +1,7 @@
-"""Train a perceptron in torch, put it on meshes, read its GDS back, and prune it to a budget."""
+"""Train a perceptron in torch, put it on meshes, prune it to a budget, and read its GDS back.
+
+torch needs the package onnxscript to write ONNX.
+"""
 
 from pathlib import Path
 
@@ -22,7 +25,14 @@ for _ in range(300):
 torch.onnx.export(model.eval(), (images[:1],), "digits.onnx", verbose=False)
 
 run = Path("runs/digits")
-print(import_file("digits.onnx", run, ["data.source=digits"]))
+imported = import_file("digits.onnx", run, ["data.source=digits"])
+print(f"The exact meshes have {imported['heaters']:,} heaters.")
+print(f"They agree with torch on {imported['agreement']:.1%} of the test images.")
+
 run_step(run, "prune", ["prune={remove_ps: true, budget: {heaters: 500}}"])
 run_step(run, "export-gds")
-print(run_step(run, "verify"))
+read_back = run_step(run, "verify")
+print(
+    f"The pruned chip has {read_back['heaters']} heaters, and its GDS scores "
+    f"{read_back['readback_accuracy']:.1%}, against torch's {imported['model_test_accuracy']:.1%}."
+)

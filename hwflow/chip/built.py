@@ -126,13 +126,16 @@ def _without_heat(layer: MeshLayer, block: Block, made: DeviceResponse) -> Built
 
 def _gain(layer: MeshLayer, block: Block, fitted: DeviceResponse, made: DeviceResponse) -> float:
     """The layer's gain, raised to make up for the losses of its layout."""
-    bends_db = bend_loss_db(block)
+    bends_db, inputs = bend_loss_db(block), len(layer.circuit.inputs)
+    # Paths lose unevenly, so the mean is over the light that samples really bring.
+    light = layer.encoder.typical_fields(inputs).T if layer.encoder else np.eye(inputs)
     if layer.encoder:
         # The encoder's law makes up for all that lies ahead of the mesh.
         feed_columns = block.core.circuit.columns - layer.circuit.columns
         bends_db = np.vstack([np.zeros(layer.circuit.wires), bends_db[feed_columns + 1 :]])
-    designed = np.linalg.norm(layer.circuit.matrix(fitted))
-    passed = np.linalg.norm(feed_makeup(block)[:, None] * layer.circuit.matrix(made, bends_db))
+    designed = np.linalg.norm(layer.circuit.matrix(fitted) @ light)
+    leaving = layer.circuit.matrix(made, bends_db) @ light
+    passed = np.linalg.norm(feed_makeup(block)[:, None] * leaving)
     makeup = float(designed / passed if passed else 1) * 10 ** (common_loss_db(block) / 20)
     return layer.gain * makeup
 

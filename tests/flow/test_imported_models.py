@@ -90,10 +90,11 @@ def test_an_import_goes_on_through_a_whole_flow_to_a_bench(tmp_path, table):
     (file, model, settings), run = table, tmp_path / "run"
     import_file(file, run, [*settings, "train.batch_size=256"])
     assert list(Run(run).metrics()) == ["import", "compile"]
-    more = ["bench={chips: 1}", "calibrate.epochs=30", "robustness={trials: 2, sigmas_pi: [0.02]}"]
+    more = ["controls=null", "calibrate.epochs=30", "robustness={trials: 2, sigmas_pi: [0.02]}"]
     metrics = run_flow(run / "flow.yaml", run, more)
     assert "train" not in metrics and "perceptron" in (run / "report/report.html").read_text()
     assert metrics["verify"]["readback_accuracy"] == metrics["import"]["model_test_accuracy"] > 0.9
+    assert metrics["verify"]["readback_agreement"] == 1
     hidden, last = json.loads((run / "export-gds/electronics.json").read_text())["mesh"]["layers"]
     assert (hidden["activation"]["formula"], last["activation"]["formula"]) == ("tanh(x)", "x")
 
@@ -159,8 +160,10 @@ def test_masks_get_a_fitted_readout_and_stay_as_they_are(tmp_path, bars):
     run = tmp_path / "run"
     assert import_file(tmp_path / "mask.npy", run, bars)["test_accuracy"] == 1
     assert np.array_equal(Run(run).design().free_space.phase_rad, np.load(tmp_path / "mask.npy"))
-    metrics = run_flow(run / "flow.yaml", run, ["quantize={levels: 8}"])
+    metrics = run_flow(run / "flow.yaml", run, ["quantize={levels: 8}"], until="verify")
     assert metrics["verify"]["readback_accuracy"] == 1
+    np.save(tmp_path / "new.npy", np.repeat([[0.9] * 3 + [0.1] * 5], 8, 0).T)
+    assert predict(Run(run), [tmp_path / "new.npy"])["predictions"][0]["class"] == "top"
 
 
 def test_masks_are_read_where_their_maker_put_the_detectors(tmp_path, bars):

@@ -21,10 +21,10 @@ ROBUSTNESS = {"trials": 2, "chips": 0, "sigmas_pi": [0.1], "masks": ONLY_SHIFTS}
 MASKS = {"size": 12, "layers": 2, "spacing_um": 500}
 
 
-def run_flow(folder, *options, code=0, **sections):
+def run_flow(folder, code=0, **sections):
     flow = {"controls": None, "robustness": ROBUSTNESS} | sections
     (folder / "flow.yml").write_text(yaml.safe_dump(flow))
-    return hwflow("run", folder / "flow.yml", "-o", folder / "run", *options, code=code)[0]
+    return hwflow("run", folder / "flow.yml", "-o", folder / "run", code=code)[0]
 
 
 def run_masks(folder, target, x, y, epochs, optics=MASKS, **sections):
@@ -66,14 +66,15 @@ def test_a_mesh_learns_a_tables_numbers_and_gives_them_on_a_bench(tmp_path):
     metrics = run_flow(
         tmp_path,
         data={"source": "t.csv", "target_columns": ["load"]},
-        train={"epochs": 100, "learning_rate": 0.1, "electronics_learning_rate": 0.1},
+        train={"epochs": 30},
         compile={"epochs": 2},
         calibrate={"epochs": 10},
     )
     read_back = metrics["verify"]
     assert read_back["readback_r2"] > 0.9 and "readback_accuracy" not in read_back
     assert read_back["readback_rms_error"] < 60
-    assert metrics["robustness"]["uncalibrated_score"] is None
+    by_sigma = metrics["robustness"]["mean_score_by_sigma_pi"]["compiled"]
+    assert by_sigma["0.1"] < 0.8 < by_sigma["0"]
     assert "numbers" in metrics["report"]["figures"]
     assert predicted(tmp_path, [[0.5, -0.25]])[0]["numbers"] == {"load": pytest.approx(1200, 0.05)}
     bring_up(tmp_path / "run", bench := SimulatedBench(tmp_path / "run"))
@@ -91,7 +92,8 @@ def test_masks_and_a_camera_find_where_a_dot_is(tmp_path):
 def test_masks_turn_images_over_and_have_nothing_to_bring_up(tmp_path):
     images = np.zeros((2, 6, 6))
     images[0, :2, 2:4] = images[1, 4:, 2:4] = 1
-    metrics, run = run_masks(tmp_path, "images", images, images[::-1], 3), tmp_path / "run"
+    metrics = run_masks(tmp_path, "images", images, images[::-1], 3, MASKS | {"spacing_um": 2000})
+    run = tmp_path / "run"
     light = predicted_light(tmp_path, images)
     fidelity = np.mean([likeness(*pair) for pair in zip(light, images[::-1], strict=True)])
     assert metrics["verify"]["readback_fidelity"] == pytest.approx(fidelity, abs=0.01)
@@ -108,7 +110,6 @@ def test_a_mesh_learns_a_unitary_from_pairs_of_fields(tmp_path):
     np.savez(tmp_path / "pairs.npz", x=inputs, y=inputs @ unitary.T)
     metrics = run_flow(
         tmp_path,
-        "--until=robustness",
         data={"source": "pairs.npz", "target": "fields"},
         train={"epochs": 10, "learning_rate": 0.15},
         compile={"epochs": 1},

@@ -17,6 +17,7 @@ from hwflow.training.plates.mask_fit import with_mask_made
 from hwflow.training.plates.relief_fit import History, ReliefFit, in_sequence
 from hwflow.training.pruning.census import census
 from hwflow.training.setup import TrainingSetup
+from hwflow.training.signed_outputs import better_start, with_lifted_outputs
 from hwflow.training.start import initial_design
 
 
@@ -33,7 +34,10 @@ def run(context: TrainContext) -> Trained:
         return model.design(), outcome.history
 
     started = time.monotonic()
-    design, history = train(_with_fewest_cliffs(design), recipe)
+    design, history = train(with_lifted_outputs(_with_fewest_cliffs(design), setup), recipe)
+    if recipe.epochs and (start := better_start(design, setup)):
+        design, more = train(start, recipe)
+        history = in_sequence(history + more)
     phases = [group() for group in phase_groups(setup.network(design))]
     thin_accuracy = relief_epochs = None
     if design.free_space:

@@ -65,6 +65,11 @@ class Objective(ABC):
         """The score's name in a step's result. A classifier's figures need none."""
         return self.score_name
 
+    @property
+    def signed_targets(self) -> Tensor | None:
+        """The outputs that the training samples should have, where they are signed numbers."""
+        return None
+
     def check_training(self, settings: Train) -> None:
         """Refuse the ways of training that have no meaning for this target."""
         if settings.distill:

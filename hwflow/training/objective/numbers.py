@@ -28,6 +28,10 @@ class Regression(Objective):
         offset, scale = map(self.targets.new_tensor, (dataset.target.offset, dataset.target.scale))
         self.targets = ((self.targets - offset) / scale).float()
 
+    @property
+    def signed_targets(self) -> Tensor:
+        return self.targets
+
     def readout(self, model: Model) -> None:
         if model.has_mesh and not model.mesh.trained_detectors:
             raise InputError(
