@@ -65,7 +65,9 @@ def _planes_first(found: Arrays, path: Path) -> Arrays:
     if not is_matlab:
         return found
     # MATLAB's order is (rows, columns, wavelengths, samples).
-    return {role: np.moveaxis(array, (0, 1), (-2, -1)).swapaxes(0, -3) for role, array in found.items()}
+    return {
+        role: np.moveaxis(array, (0, 1), (-2, -1)).swapaxes(0, -3) for role, array in found.items()
+    }
 
 
 def idx_files(folder: Path) -> list[Path]:

@@ -79,7 +79,7 @@ def test_a_model_for_other_data_is_refused_unless_the_check_is_off(tmp_path):
     file, _ = digits_model(tmp_path, relabel=lambda y: np.random.default_rng(0).permutation(y))
     with pytest.raises(InputError, match="no better than guessing"):
         import_file(file, tmp_path / "run", DIGITS)
-    with pytest.raises(InputError, match="takes 64 values, and a sample of data.source has 13"):
+    with pytest.raises(InputError, match=r"takes 64 values, and a sample .* has 13"):
         import_file(file, tmp_path / "run", ["data.source=sklearn-wine"])
     with pytest.raises(InputError, match=r"Give data\.source too"):
         import_file(file, tmp_path / "run", ["imported.input_scale=16"])
