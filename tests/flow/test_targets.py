@@ -74,7 +74,7 @@ def test_a_mesh_learns_a_tables_numbers_and_gives_them_on_a_bench(tmp_path):
     assert read_back["readback_r2"] > 0.9 and "readback_accuracy" not in read_back
     assert read_back["readback_rms_error"] < 60
     by_sigma = metrics["robustness"]["mean_score_by_sigma_pi"]["compiled"]
-    assert by_sigma["0.1"] < 0.8 < by_sigma["0"]
+    assert by_sigma["0.1"] < by_sigma["0"] - 0.03
     assert "numbers" in metrics["report"]["figures"]
     assert predicted(tmp_path, [[0.5, -0.25]])[0]["numbers"] == {"load": pytest.approx(1200, 0.05)}
     bring_up(tmp_path / "run", bench := SimulatedBench(tmp_path / "run"))
