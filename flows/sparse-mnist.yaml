@@ -8,7 +8,7 @@ model:
     hidden: [28]
     fft_side: 8
 train:
-  epochs: 2
+  epochs: 6
   batch_size: 256
 prune:
   budget:
@@ -16,13 +16,16 @@ prune:
     crossings: 800
     path_loss_db: 22
     depth: 9
-    power_mw: 6400
+    power_mw: 6800
   growth:
     trimmed_share: 1.0
 compile:
-  epochs: 4
-  learning_rate: 0.003
+  epochs: 10
+  learning_rate: 0.005
+  phase_sigma_pi: 0.015
 robustness:
   sigmas_pi: [0.01, 0.025, 0.05, 0.1]
+calibrate:
+  epochs: 4
 bench:
   chips: 5

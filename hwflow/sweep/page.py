@@ -125,6 +125,7 @@ def _mark(
     place = contender.spread(cost) if cost else None
     return Mark(
         name=str(contender.number),
+        values=", ".join(map(as_text, contender.point.values())),
         x=place.mean if place else contender.number,
         x_std=place.std if place else None,
         validation=validation.mean,

@@ -10,6 +10,7 @@ from hwflow.flow.declarations import PruneContext
 from hwflow.flow.results import Accuracies, Imported, Pruned, Sparsity
 from hwflow.flow.tables import write_table
 from hwflow.training.growth.search import grow
+from hwflow.training.growth.start import suggest_growth
 from hwflow.training.pruning.baseline import prune_weights
 from hwflow.training.pruning.budget import to_budget
 from hwflow.training.pruning.candidate import Candidate, Pruner
@@ -78,6 +79,8 @@ def _search(
         chosen = champ(pruner, unpruned) if uses_champ else unpruned
     if must_fit:
         chosen = to_slot(pruner, chosen, _slot(pdk, settings), per_pi_mw)
+    if not uses_champ:
+        suggest_growth(unpruned, chosen)
     return chosen, "champ" if uses_champ else "budget"
 
 

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from hwflow.report.figures.style import COLOURS, GREY, accuracy_axis, panels
 
 _MOST_NAMED, _PANELS_IN_A_ROW = 40, 3
+_MOST_WITH_VALUES, _LONGEST_VALUES = 16, 20
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Mark:
     """One design's means over its seeds, with their standard deviations."""
 
     name: str
+    values: str
+    """Those of the settings that tell it from the others."""
     x: float
     x_std: float | None
     validation: float
@@ -49,10 +52,15 @@ def pareto_fronts(by_cost: Mapping[str, Sequence[Mark]], score: str, is_share: b
 
 
 def scores_by_point(marks: Sequence[Mark], score: str, is_share: bool) -> Figure:
+    """The marks in a row: by their values where those are few and short, and else by number."""
     figure, ((axes,),) = panels(1, 1, (min(3.3 + 0.15 * len(marks), 7), 2.5))
     _draw(axes, marks, score, is_share)
-    axes.set_xlabel("Point")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if len(marks) <= _MOST_WITH_VALUES and all(0 < len(m.values) <= _LONGEST_VALUES for m in marks):
+        places, values = [mark.x for mark in marks], [mark.values for mark in marks]
+        axes.set_xticks(places, values, rotation=35, ha="right", rotation_mode="anchor")
+    else:
+        axes.set_xlabel("Point")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     _legend(figure)
     return figure
 

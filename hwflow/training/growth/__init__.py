@@ -11,6 +11,8 @@
     cutting    removes those that are worth least
     trims      gives φ heaters to the loops that a made chip must correct
     drawing    turns the braids into a design
+    start      what can be grown, and the model with no MZIs
+    detectors  sets the gains of those that are spare or have faded
     search     the rounds of all these
 
 A few hundred MZIs have few enough parameters for the whole curvature to be known. So each MZI is

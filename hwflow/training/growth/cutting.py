@@ -18,16 +18,27 @@ from hwflow.training.growth.usage import Market, inputs_behind
 _TOLERANCE = 2.0
 
 
-def cut_to(model: Model, batch: Batch, market: Market, most_full: float) -> Model:
-    """Cut until no limit is over `most_full`, with the crossings as far as they can be foreseen."""
+def cut_to(
+    model: Model, batch: Batch, market: Market, most_full: float, fewest_mzis: float = 0
+) -> Model:
+    """Cut until no limit is over `most_full`.
+
+    Only the crossings that each cut saves alone can be foreseen, and several save more together. So
+    crossings by themselves take the model no lower than `fewest_mzis`.
+    """
     crossings = float(market.crossings(model))
-    if not model.mzis or max(market.fullness(model, crossings).values()) <= most_full:
+
+    def is_over(left: Model) -> bool:
+        counted = crossings if left.mzis > fewest_mzis else 0
+        return max(market.fullness(left, counted).values()) > most_full
+
+    if not (model.mzis and is_over(model)):
         return model
     inputs, saved = _freed(model)
     worth, surgeon = market.cost(inputs, saved), _Surgeon(model, batch)
     is_cut, tried = np.zeros(model.mzis, bool), np.full(model.mzis, -np.inf)
     left = model
-    while not is_cut.all() and max(market.fullness(left, crossings).values()) > most_full:
+    while not is_cut.all() and is_over(left):
         expected = np.where(is_cut, np.inf, np.maximum(surgeon.harms(), tried) / worth)
         best = int(np.argmin(expected))
         trial, loss = surgeon.trial(best)

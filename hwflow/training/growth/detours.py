@@ -13,8 +13,12 @@ _BLOCKED = np.float32(1e4)
 
 
 class Detours:
+    """The best way of each line through a braid, of which `lines` are on the chip.
+
+    With `with_stretch`, long moves count as further crossings.
+    """
+
     def __init__(self, braid: Braid, lines: np.ndarray, with_stretch: bool = False) -> None:
-        """`with_stretch`, long moves count as further crossings."""
         self._braid, order = braid, Order.of(braid, lines)
         self._gaps = gaps = np.arange(len(lines) + 1)
         self._entering, self._leaving = np.full((2, *braid.partner.shape), -1)

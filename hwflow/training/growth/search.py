@@ -18,7 +18,7 @@ from hwflow.training.growth.detectors import with_outputs_awake
 from hwflow.training.growth.drawing import drawn
 from hwflow.training.growth.model import Model
 from hwflow.training.growth.sprouting import sprouted
-from hwflow.training.growth.start import batch_of, require_growable, seedling
+from hwflow.training.growth.start import batch_of, obstacle_to_growth, seedling
 from hwflow.training.growth.trims import chosen_trims
 from hwflow.training.growth.tuning import Batch, tuned
 from hwflow.training.growth.untangling import untangled
@@ -34,9 +34,15 @@ USUAL_DEPTH = 12
 _GROWN, _SHRINKING, _SETTLED = 0.3, 0.5, 0.8
 _FIRST_SIZE = 0.3
 _FEWEST_NEW, _MOST_NEW_SHARE = 6, 0.4
+# `turnover` is multiplied by this at first, and by one less at the end.
+_FIRST_TURNOVER = 1.3
+# While there is room for crossings, those of new MZIs cannot keep a round from growing this much.
+_SUREST_GROWTH = 1.1
 # Even while the chip grows, this share of it is cut in every round.
 _ALWAYS_CUT = 0.04
-_STEPS, _LAST_STEPS, _LAST_SAMPLES_FACTOR = 5, 40, 6
+_STEPS, _LAST_STEPS = 5, 40
+# Tuning costs little for each sample, and on few it would fit their noise.
+_TUNING_FACTOR = 6
 _SWEEPS = 400
 # A settled round that ends with this much more loss than the best is taken back.
 _LASTING_HARM = 0.04
@@ -79,11 +85,13 @@ def grow(pruner: Pruner, source: Design, slot: Slot, power_per_pi_mw: float) -> 
         power_per_pi_mw: What a heater draws for a phase of π.
 
     Raises:
+        InputError: Growth has no model of `source`, or the budget holds not even its bare lines.
         DesignCheckError: No network was found that is within every limit.
     """
     settings, budget, setup = pruner.settings.growth, pruner.settings.budget, pruner.setup
     assert settings and budget
-    require_growable(source)
+    if obstacle := obstacle_to_growth(source):
+        raise InputError(f"prune.growth {obstacle}. Set it to null to prune instead.")
     train, validation = (
         batch_of(s, source, setup, settings.phase_sigma_pi)
         for s in (setup.dataset.train, setup.dataset.validation)
@@ -91,8 +99,8 @@ def grow(pruner: Pruner, source: Design, slot: Slot, power_per_pi_mw: float) -> 
     widths = tuple(len(circuit.inputs) for circuit in source.circuits)
     shape = _Shape(budget.depth or USUAL_DEPTH, widths, _limits(budget, slot, source))
     rng = np.random.default_rng(setup.seed)
+    has_encoders = source.layers[0].encoder is not None
     for _ in range(_ATTEMPTS):
-        has_encoders = source.layers[0].encoder is not None
         market = Market(dict(shape.limits), has_encoders, settings.trimmed_share, power_per_pi_mw)
         search = _Search(pruner, settings, source, slot, market, shape, train, validation, rng)
         model, excess = search.run()
@@ -140,9 +148,11 @@ class _Search:
                 self._log(model, number)
                 if number % _ROUNDS_A_POINT == 0:
                     self.record(model, "growth")
-                if not is_sized and (self._fullest(model) > _TIGHTENING or done >= _GROWN):
+                fullest = self.market.fullest(model)
+                # The first layout of full size shows whether this shape is worth going on with.
+                if not is_sized and (fullest > _TIGHTENING or done >= _GROWN):
                     is_sized, excess = True, self._excess(model)
-                    if excess.largest_but("crossings") > _LEEWAY * max(self._fullest(model), 1):
+                    if excess.largest_but("crossings") > _LEEWAY * max(fullest, 1):
                         return model, excess
                 if done < _SETTLED or not self._fits(model):
                     continue
@@ -156,37 +166,36 @@ class _Search:
         return self.pruner.note(self._design(model), stage)
 
     def _round(self, model: Model, done: float) -> Model:
-        settings, most = self.settings, 1 + self.settings.overshoot
+        """Add MZIs, and cut back to the size that is due when this share of the rounds is done."""
+        settings, market, most = self.settings, self.market, 1 + self.settings.overshoot
         size = np.interp(done, [0, _GROWN, _SHRINKING, _SETTLED], [_FIRST_SIZE, most, most, 1])
-        batch = self.train.drawn(
-            model, round(settings.samples * min(1, _FIRST_SIZE + 2 * done)), self.rng
-        )
-        room = max(size / max(self._fullest(model), 0.01) - 1, 0)
-        share = min(settings.turnover * (1.3 - done) + room, _MOST_NEW_SHARE)
+        samples = round(settings.samples * min(1, _FIRST_SIZE + 2 * done))
+        few, many = (self.train.drawn(model, n * samples, self.rng) for n in (1, _TUNING_FACTOR))
+        fullness = market.fullness(model)
+        room = max(size / max(*fullness.values(), 0.01) - 1, 0)
+        share = min(settings.turnover * (_FIRST_TURNOVER - done) + room, _MOST_NEW_SHARE)
         count = max(_FEWEST_NEW, round(share * model.mzis))
+        # Crossings rise about as the square of the MZIs.
+        crossing_room = math.sqrt(size / max(fullness.get("crossings", 0), 0.01))
+        fewest_mzis = model.mzis * min(crossing_room, _SUREST_GROWTH)
+
         if done <= _SHRINKING and self.source.classes:
-            model = with_outputs_awake(model, batch)
-        model = sprouted(model, batch, count, self.market, self.shape.widths, self.rng)
-        model = self._tidied(tuned(model, batch, _STEPS))
-        model = cut_to(
-            model, batch, self.market, min(size, (1 - _ALWAYS_CUT) * self._fullest(model))
+            model = with_outputs_awake(model, few)
+        model = sprouted(model, few, count, market, self.shape.widths, self.rng)
+        model = self._tidied(tuned(model, many, _STEPS))
+        most_full = min(size, (1 - _ALWAYS_CUT) * market.fullest(model))
+        model = tuned(
+            self._tidied(cut_to(model, few, market, most_full, fewest_mzis)), many, _STEPS
         )
-        model = tuned(self._tidied(model), batch, _STEPS)
-        self.market.adjust(self.market.fullness(model, self.market.crossings(model)))
+        market.adjust(market.fullness(model))
         return model
 
     def _log(self, model: Model, number: int) -> None:
         if log.isEnabledFor(logging.DEBUG):
-            shares = self.market.fullness(model, self.market.crossings(model))
+            shares = self.market.fullness(model)
             taken = ", ".join(f"{share:.0%} of {name}" for name, share in shares.items())
             loss = self.validation.loss(model)
-            log.debug(
-                "prune: round %d, %d MZIs, validation loss %.4f, %s",
-                number,
-                model.mzis,
-                loss,
-                taken,
-            )
+            log.debug(f"prune: round {number}, validation loss {loss:.4f}, {taken}")
 
     def _tidied(self, model: Model) -> Model:
         model = model.with_braids(braid.with_couplings_up_to(1) for braid in model.braids)
@@ -195,7 +204,7 @@ class _Search:
 
     def _fits(self, model: Model) -> bool:
         """Where the layout is too large, later rounds are also allowed fewer crossings."""
-        if self._fullest(model) > 1:
+        if self.market.fullest(model) > 1:
             return False
         if is_over := bool(self._excess(model).told):
             self.market.limits["crossings"] = max(_TIGHTENING * self.market.crossings(model), 1)
@@ -203,33 +212,24 @@ class _Search:
 
     def _finished(self, model: Model) -> tuple[Model, Excess]:
         """Cut what is still over, and fit on many more samples, if that does better."""
-        batch = self.train.drawn(model, _LAST_SAMPLES_FACTOR * self.settings.samples, self.rng)
+        batch = self.train.drawn(model, _TUNING_FACTOR * self.settings.samples, self.rng)
         limits = replace(self.market, limits=self.shape.limits)
-        while model.mzis and max(limits.fullness(model, limits.crossings(model)).values()) > 1:
+        while model.mzis and limits.fullest(model) > 1:
             model = cut_to(model, batch, limits, 1)
         excess, longer = self._excess(model), tuned(model, batch, _LAST_STEPS)
-        is_within = max(limits.fullness(longer, limits.crossings(longer)).values()) <= 1
         is_better = self.validation.loss(longer) < self.validation.loss(model)
-        if is_within and is_better and not self._excess(longer).told:
-            return longer, self._excess(longer)
+        if is_better and limits.fullest(longer) <= 1 and not (own := self._excess(longer)).told:
+            return longer, own
         return model, excess
 
     def _require_room(self, seed: Model) -> None:
-        for name, share in self.market.fullness(seed, self.market.crossings(seed)).items():
+        for name, share in self.market.fullness(seed).items():
             if share > 1:
                 raise InputError(
                     f"With no MZI, {len(seed.braids)} layers for {seed.outputs} outputs take "
                     f"{share * self.market.limits[name]:,.0f} of prune.budget.{name}, which is "
                     "more than it or the package allows. Raise it, or use fewer layers."
                 )
-        if min(self.shape.widths) < seed.outputs:
-            raise InputError(
-                f"prune.growth needs every layer of model.mesh.hidden to be as wide as the "
-                f"{seed.outputs} outputs."
-            )
-
-    def _fullest(self, model: Model) -> float:
-        return max(self.market.fullness(model, self.market.crossings(model)).values())
 
     def _excess(self, model: Model) -> Excess:
         return self.slot.excess(self._design(model))

@@ -1,5 +1,6 @@
-"""The samples that growth works on, and the model with no MZIs that it starts from."""
+"""What can be grown, the samples that growth works on, and the model that it starts from."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -8,43 +9,50 @@ from scipy.optimize import linear_sum_assignment
 
 from hwflow.data import Split
 from hwflow.design.network import Design
-from hwflow.errors import InputError
 from hwflow.training.growth.braid import Braid
 from hwflow.training.growth.detectors import with_spare_detectors_levelled
 from hwflow.training.growth.model import Model
 from hwflow.training.growth.tuning import Batch
 from hwflow.training.objective import objective_of
+from hwflow.training.pruning.candidate import Candidate
 from hwflow.training.setup import TrainingSetup
 
 MOST_LINES = 260
 """Every pair of lines is weighed in every round, which takes too long beyond this."""
+_WORTH_A_HINT = 0.05
 
 
-def require_growable(design: Design) -> None:
-    """Raise InputError for a design that growth has no model of."""
-    for is_so, told in (
-        (not design.layers, "needs a model with meshes"),
-        (design.keeps_output_phases, "needs outputs that are read as power"),
-        (
-            any(layer.detectors is None for layer in design.layers),
-            "needs model.mesh.trained_detectors",
-        ),
-        (
-            any(layer.encoder and layer.encoder.kind != "tree" for layer in design.layers),
-            "needs model.mesh.encoder to be tree or none",
-        ),
-        (
-            any(activation.reference is not None for activation in design.activations),
-            "cannot pass a reference from layer to layer, as this imported network does",
-        ),
-    ):
-        if is_so:
-            raise InputError(f"prune.growth {told}. Set it to null to prune instead.")
-    inputs, outputs = len(design.circuits[0].inputs), len(design.circuits[-1].outputs)
-    if not outputs <= inputs <= MOST_LINES:
-        raise InputError(
-            f"prune.growth needs from {outputs} inputs, one for each output, to {MOST_LINES}, and "
-            f"this network has {inputs}. Change model.mesh.fft_side, or set prune.growth to null."
+def obstacle_to_growth(design: Design) -> str | None:
+    """Why growth has no model of this design, as the end of a sentence, if it has none."""
+    if not design.layers:
+        return "needs a model with meshes"
+    if design.keeps_output_phases:
+        return "needs outputs that are read as power"
+    if any(layer.detectors is None for layer in design.layers):
+        return "needs model.mesh.trained_detectors"
+    if any(layer.encoder and layer.encoder.kind != "tree" for layer in design.layers):
+        return "needs model.mesh.encoder to be tree or none"
+    if any(activation.reference is not None for activation in design.activations):
+        return "cannot pass a reference from layer to layer, as this imported network does"
+    widths = [len(circuit.inputs) for circuit in design.circuits]
+    outputs = len(design.circuits[-1].outputs)
+    if not outputs <= widths[0] <= MOST_LINES:
+        return (
+            f"needs from {outputs} inputs, one for each output, to {MOST_LINES}, and this network "
+            f"has {widths[0]} (model.mesh.fft_side sets them for images)"
+        )
+    if min(widths) < outputs:
+        return f"needs every layer of model.mesh.hidden to be as wide as the {outputs} outputs"
+    return None
+
+
+def suggest_growth(unpruned: Candidate, cut: Candidate) -> None:
+    """Tell the user of growth where cutting has cost much, and growth could take its place."""
+    if unpruned.merit - cut.merit > _WORTH_A_HINT and not obstacle_to_growth(cut.design):
+        logging.getLogger(__name__).warning(
+            f"prune: the cuts take the validation score from {unpruned.merit:.3f} to "
+            f"{cut.merit:.3f}. Growth often does better on a small budget: "
+            "try --set 'prune.growth={}'."
         )
 
 

@@ -56,7 +56,7 @@ class Order:
 
 
 def untangled(braid: Braid, lines: np.ndarray, sweeps: int, rng: np.random.Generator) -> Braid:
-    """The same function in an order that is no worse. MZIs also move to the idle columns beside them."""
+    """The same function in an order that is no worse. MZIs may move to an idle column."""
     start, coupling = Order.of(braid, lines), np.ascontiguousarray(braid.coupling[:, lines])
     found = Order(lines, start.partner.copy(), start.wire.copy())
     temperatures = np.geomspace(_HOT, _COLD, sweeps)
@@ -106,7 +106,7 @@ def _anneal(
                     _exchange(wire[column], line_on[column], top, top + end - middle, end)
 
 
-@compiled(inline="always")
+@compiled()
 def _energy(
     partner: np.ndarray, wire: np.ndarray, line_on: np.ndarray, column: int, top: int, end: int
 ) -> float:
@@ -124,7 +124,7 @@ def _energy(
     return energy
 
 
-@compiled(inline="always")
+@compiled()
 def _exchange(wire: np.ndarray, line_on: np.ndarray, top: int, middle: int, end: int) -> None:
     """Move the lines from `top` to `middle` below those from there to `end`."""
     for _ in range(middle - top):

@@ -31,12 +31,15 @@ _LEAST_COST = 0.3
 _A_CROSSING = 0.01
 
 
-def loops(braid: Braid, lines: np.ndarray) -> int:
-    """The phases between its MZIs that the inputs' own phases cannot set."""
+def count_loops(braid: Braid) -> int:
+    """The phases between its MZIs that the inputs' own phases cannot set.
+
+    They are the independent cycles of the graph whose points are lines and whose edges are MZIs.
+    """
     _, first, second = braid.mzis
     joins = coo_array((np.ones(len(first)), (first, second)), (braid.lines, braid.lines))
-    islands = len(np.unique(connected_components(joins, directed=False)[1][lines]))
-    return len(first) - len(lines) + islands
+    islands, _ = connected_components(joins, directed=False)
+    return len(first) - braid.lines + islands
 
 
 @cache
@@ -60,20 +63,24 @@ class Market:
     prices: dict[str, float] = field(default_factory=dict)
 
     def trims(self, model: Model) -> int:
-        return math.floor(self.trimmed_share * sum(map(loops, model.braids, model.fed)))
+        return math.floor(self.trimmed_share * sum(map(count_loops, model.braids)))
 
     def crossings(self, model: Model) -> int:
         in_trees = sum(_tree_crossings(len(lines)) for lines in model.fed) * self.has_encoders
         return in_trees + sum(order.crossings for order in map(Order.of, model.braids, model.fed))
 
-    def fullness(self, model: Model, crossings: float) -> dict[str, float]:
-        """The share of each limit that the model takes."""
+    def fullness(self, model: Model, crossings: float | None = None) -> dict[str, float]:
+        """The share of each limit that the model takes. `crossings` are counted unless given."""
+        crossings = self.crossings(model) if crossings is None else crossings
         theta_rad = sum(2 * np.arctan(np.abs(braid.couplings)).sum() for braid in model.braids)
         inputs = sum(map(len, model.fed))
         taken = self._taken(model.mzis, self.trims(model), inputs, crossings, theta_rad)
         # A tree has one split fewer than it has inputs.
         taken["heaters"] -= len(model.braids) * self.has_encoders
         return {name: taken[name] / limit for name, limit in self.limits.items()}
+
+    def fullest(self, model: Model) -> float:
+        return max(self.fullness(model).values())
 
     def cost(self, inputs: np.ndarray, crossings: np.ndarray) -> np.ndarray:
         """Of an MZI that brings these along, over that of one that brings none."""
@@ -83,30 +90,29 @@ class Market:
         )
 
     def adjust(self, fullness: Mapping[str, float]) -> None:
+        """Raise the price of what is fullest, and lower the others."""
         moved = {n: self.prices.get(n, 1.0) * share**_PRICE_GAIN for n, share in fullness.items()}
         highest = max(moved.values()) or 1.0
         self.prices.update({n: max(price / highest, _LOWEST_PRICE) for n, price in moved.items()})
 
     def _cost(self, inputs: np.ndarray, crossings: np.ndarray) -> np.ndarray:
-        # An MZI closes a loop, and each new input's own phase opens one.
-        taken = self._taken(
-            1, self.trimmed_share * (1 - inputs), inputs, crossings, _USUAL_THETA_RAD
-        )
+        # Each MZI pays as if it closed a loop. Were those on new inputs let off, the search would
+        # fill the chip with trees, which gain at once and lead nowhere.
+        taken = self._taken(1, self.trimmed_share, inputs, crossings, _USUAL_THETA_RAD)
         shares = (self.prices.get(n, 1.0) * taken[n] / limit for n, limit in self.limits.items())
         return sum(shares, np.full(np.shape(inputs + crossings), 1e-9))
 
     def _taken(
-        self, mzis: int, trims: Any, inputs: Any, crossings: Any, theta_rad: float
+        self, mzis: int, trims: float, inputs: Any, crossings: Any, theta_rad: float
     ) -> dict[str, Any]:
         """Of each limit. The counts may be numbers or arrays."""
         encoded = inputs * self.has_encoders
-        drive_pi = (theta_rad + TRIM_BIAS_RAD * trims) / math.pi + MEAN_PI_AN_INPUT[
-            "tree"
-        ] * encoded
+        meshes_pi = (theta_rad + TRIM_BIAS_RAD * trims) / math.pi
+        encoders_pi = MEAN_PI_AN_INPUT["tree"] * encoded
         return {
             "shifters": mzis + trims,
             "heaters": mzis + trims + 2 * encoded,
-            "power_mw": drive_pi * self.power_per_pi_mw,
+            "power_mw": (meshes_pi + encoders_pi) * self.power_per_pi_mw,
             "inputs": inputs,
             "crossings": crossings,
         }
