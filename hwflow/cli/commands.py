@@ -21,7 +21,18 @@ Metrics = dict[str, Any]
 Settings = tuple[str, ...]
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_RUN = click.argument("run", type=click.Path(exists=True, file_okay=False, path_type=Path))
+
+
+def _run_folder(context: click.Context, parameter: click.Parameter, path: Path) -> Path:
+    """A flow's name is often given where its run is meant."""
+    if not path.is_dir():
+        raise click.BadParameter(
+            f"{path} is not a run directory. hwflow run FLOW makes one, in runs/<flow name>."
+        )
+    return path
+
+
+_RUN = click.argument("run", type=click.Path(path_type=Path), callback=_run_folder)
 _PDK = click.option("--pdk", metavar="NAME|FILE", help="Use this PDK in place of the flow's.")
 _PACKAGE = click.option(
     "--package", metavar="NAME|FILE", help="Use this package in place of the flow's."
@@ -139,7 +150,7 @@ def quantize(run: Path, levels: int | None, settings: Settings) -> Metrics:
 @_command("compile")
 @_RUN
 def compile_(run: Path, settings: Settings) -> Metrics:
-    """Fold the meshes and fit them to the PDK."""
+    """Shrink the meshes and fit them to the PDK."""
     return _step(run, "compile", settings, {})
 
 
@@ -193,7 +204,7 @@ def robustness(run: Path, settings: Settings) -> Metrics:
 @click.option("--driver", metavar="MODULE:NAME", help="Bring up a real chip through this bench.")
 @click.option("--after-drift", is_flag=True, help="With --driver, start from the stored twin.")
 def bench(run: Path, driver: str | None, after_drift: bool, settings: Settings) -> Metrics:
-    """Bring up simulated parts, or a real chip."""
+    """Bring up simulated hardware, or a real chip."""
     from hwflow.flow import run_step
     from hwflow.flow.driver import Driver
 
@@ -205,7 +216,7 @@ def bench(run: Path, driver: str | None, after_drift: bool, settings: Settings) 
 @_command("probe")
 @_RUN
 def probe(run: Path, settings: Settings) -> Metrics:
-    """Write the volts or images to measure with."""
+    """Write the volts or images that a bring-up needs."""
     return _step(run, "probe", settings, {})
 
 
@@ -214,7 +225,11 @@ def probe(run: Path, settings: Settings) -> Metrics:
 @click.argument("readings", type=click.Path(exists=True, path_type=Path))
 @click.option("--after-drift", is_flag=True, help="READINGS are for the short plan after drift.")
 def calibrate(run: Path, readings: Path, after_drift: bool, settings: Settings) -> Metrics:
-    """Fit a chip to its powers, or masks to frames."""
+    """Bring up real hardware from its measurements.
+
+    READINGS is a table of a chip's powers or a camera's frames, taken as hwflow probe asks. For a
+    chip, it may be a table of phase offsets instead.
+    """
     table = {"drifted" if after_drift else "readings": readings}
     return _step(run, "calibrate", settings, {}, **table)
 
@@ -264,7 +279,7 @@ def report_power(run: Path, pdk: str | None, package: str | None, settings: Sett
 @_command("controls")
 @_RUN
 def controls(run: Path, settings: Settings) -> Metrics:
-    """Score electronics with no optics, and untrained ones."""
+    """Score electronics alone, to compare the design with."""
     return _step(run, "controls", settings, {})
 
 
@@ -288,7 +303,10 @@ def report(run: Path, settings: Settings) -> Metrics:
 def predict(
     run: Path, inputs: tuple[Path, ...], frames: bool, output: Path | None, settings: Settings
 ) -> Metrics:
-    """Give the class, numbers, image or field of new samples with RUN's design."""
+    """Give the design's answers for new samples.
+
+    An answer is a class, numbers, an image or a field, as the flow's data.target says.
+    """
     from hwflow.flow import Run
     from hwflow.flow.predict import predict
 
@@ -360,7 +378,7 @@ def sweep(flow: str, no_run: bool, settings: Settings, **options: Any) -> Metric
 @click.argument("file", type=_FILE)
 @_OUTPUT(required=True, help="The run directory to start.")
 def import_(file: Path, run: str, settings: Settings) -> Metrics:
-    """Start a run from a matrix, an ONNX perceptron or phase masks.
+    """Start a run from a matrix, an ONNX model or masks.
 
     With --set data.source=..., a perceptron or masks are scored on that data, and every later
     command works as it does after train.

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from hwflow.cli.display import plain_console
+
 _SLOPES = {
     "per_nm_wavelength": "per nm of\nwavelength",
     "per_k": "per K",
@@ -13,10 +15,9 @@ _SLOPES = {
 def show_devices(summary: dict[str, Any]) -> None:
     """For each device: its source, how far to trust it, and its figures with their slopes."""
     from rich.box import SIMPLE_HEAD
-    from rich.console import Console
     from rich.table import Column, Table
 
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     for name, device in summary["devices"].items():
         console.print(f"{name}: {device['source']}", style="bold")
         for sentence in (device["trust"], *device["notes"]):

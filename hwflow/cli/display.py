@@ -1,8 +1,11 @@
 """Metrics laid out for a terminal."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _MOST_ITEMS_SHOWN = 12
 _TARGET_FIGURES = (
@@ -21,6 +24,13 @@ _HEADLINES = (
     *("phase_shifters_active", "levels", "heaters", "die_width_mm", "die_height_mm"),
     *("static_power_mw", "energy_per_inference_j", "latency_s", "files", "page"),
 )
+
+
+def plain_console() -> "Console":
+    """One that prints names as they are, whatever brackets or colons they hold."""
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False)
 
 
 def show_headlines(metrics: dict[str, dict[str, Any]]) -> None:
@@ -62,10 +72,9 @@ def _answer(value: Any) -> str:
 def show(metrics: dict[str, Any], title: str = "") -> None:
     """Plain values as a list, like mappings side by side, and all else in sections."""
     from rich.box import SIMPLE_HEAD
-    from rich.console import Console
     from rich.table import Table
 
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     sections = {key: value for key, value in metrics.items() if value and isinstance(value, dict)}
     records = {key: value for key, value in metrics.items() if _is_records(value)}
     tables = []

@@ -11,12 +11,11 @@ _IN_WORDS = {"comparison": "Against digital hardware", "not_included": "Not incl
 def show_power(metrics: dict[str, Any]) -> None:
     """The single figures, the verdict, the system's two tables, and then the rest."""
     from rich.box import SIMPLE_HEAD
-    from rich.console import Console
     from rich.table import Column, Table
 
     from hwflow.report.system.grids import parts_grid, varied_grid
 
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = display.plain_console()
     apart = {*_BELOW, *_IN_WORDS, "parts", "varied"}
     display.show({key: value for key, value in metrics.items() if key not in apart})
     for key, title in _IN_WORDS.items():

@@ -83,3 +83,14 @@ def test_a_whole_run_ends_in_one_screen(quickstart):
 def test_output_survives_a_stream_that_is_not_unicode():
     result = CliRunner(charset="cp1252").invoke(main, ["init"], catch_exceptions=False)
     assert r"2\u207f" in result.stdout
+
+
+def test_a_flow_in_place_of_a_run_is_explained():
+    result = CliRunner().invoke(main, ["verify", "quickstart"])
+    assert result.exit_code == 2
+    assert "quickstart is not a run directory. hwflow run FLOW makes one" in result.output
+
+
+def test_the_list_of_commands_cuts_no_summary_short():
+    listed = CliRunner().invoke(main, ["--help"], terminal_width=78).output.split("Commands:")[1]
+    assert "..." not in listed
