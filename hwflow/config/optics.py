@@ -39,6 +39,9 @@ class PlateErrors(Section):
     reflectance: float = Field(default=0.0, ge=0, le=0.5)
     """Share of the power that each face of a plate reflects, 0.035 for bare silica. The light that
     is reflected twice interferes with the beam, at a drawn phase."""
+    absorption: float = Field(default=0.0, ge=0, lt=1)
+    """The most of the power that one wave of relief absorbs, beyond the process's `extinction`.
+    All plates share one draw, from zero to this."""
 
 
 class Optics(Section):
@@ -238,7 +241,9 @@ class MaskSweep(Section):
     tilt_px: tuple[PositiveFloat, ...] = (0.25, 1.0)
     """Bounds of each mask's tilt, as the pixels by which it moves the beam over the longest gap."""
     reflectance: tuple[Annotated[float, Field(gt=0, le=0.5)], ...] = (0.035, 0.1)
-    """Shares of the power that each face of a plate reflects."""
+    """Shares of the power that each face of a plate reflects. Thin masks have no faces."""
+    absorption: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = (0.2, 0.6)
+    """Bounds of the further share of the power that one wave of relief absorbs."""
     bandwidth_share: tuple[Annotated[float, Field(gt=0, le=0.5)], ...] = (0.01, 0.05)
     """Bandwidths of the source, as shares of its wavelength."""
     photon_share: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.1, 0.01, 0.001)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from hwflow.design.fourier import FourierLayout
 from hwflow.design.free_space import FreeSpace
 
@@ -130,6 +132,15 @@ def regions(stack: FreeSpace, classes: tuple[str, ...]) -> list[Region]:
         Region(meaning, top, left, side, side, 1)
         for meaning, (top, left, side) in zip(meanings, stack.detectors.tolist(), strict=True)
     ]
+
+
+def is_read(stack: FreeSpace) -> np.ndarray:
+    """True for each pixel of the camera's grid that lies in one of its regions."""
+    grid = camera_grid(stack)
+    read = np.zeros((grid.rows, grid.columns), bool)
+    for region in regions(stack, ()):
+        read[region.top :, region.left :][: region.rows, : region.columns] = True
+    return read
 
 
 def _relief_um(stack: FreeSpace) -> float:

@@ -22,18 +22,22 @@ def write_patterns(
 ) -> Metrics:
     """Write the display's pattern for each image in `inputs` to a new `folder`, with a list.
 
+    Args:
+        run: A run of masks in front of a camera.
+        inputs: Images, arrays or folders of them, as `hwflow predict` takes them.
+        folder: Where the patterns go, with `patterns.csv`, which names each one's image.
+        overrides: Settings as `--set` takes them, such as `display.kind=dmd`.
+
     Example:
-        >>> write_patterns(Run("runs/visible-mnist"), [Path("digits")], Path("shown"))
+        >>> write_patterns(Run("runs/plates"), [Path("digits")], Path("shown"))  # doctest: +SKIP
     """
     flow, design = run.flow(tuple(overrides)), run.design()
     if design.free_space is None or design.free_space.window:
         raise InputError("Patterns are for a display in front of masks and a camera.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Pick another with -o.")
-    patterns, found = (
-        Patterns(design.free_space, flow.display),
-        list(new_samples(run, flow, design, inputs)),
-    )
+    patterns = Patterns(design.free_space, flow.display)
+    found = list(new_samples(run, flow, design, inputs))
     readable = [(name, sample) for name, sample in found if sample is not None]
     if not readable:
         raise InputError("Found no image to show.")
@@ -51,8 +55,12 @@ def write_patterns(
 def predict_frames(run: Run, inputs: Iterable[Path]) -> Metrics:
     """The answer for each frame in `inputs`, from the camera that `calibrate` was given.
 
+    Args:
+        run: A run that `hwflow calibrate` has been given frames for.
+        inputs: Frames as `calibrate` takes them, with no dark one.
+
     Example:
-        >>> predict_frames(Run("runs/visible-mnist"), [Path("frames")])["predictions"][0]["class"]
+        >>> predict_frames(Run("runs/plates"), [Path("frames")])["predictions"]  # doctest: +SKIP
     """
     design, calibration = run.design(), Calibration.load(run.folder("calibrate"))
     predictions = []

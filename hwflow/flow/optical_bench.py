@@ -9,6 +9,7 @@ from statistics import fmean
 import torch
 
 from hwflow.config.bench import BenchSettings, MaskBench
+from hwflow.design.bench_layout import camera_grid
 from hwflow.design.free_space import FreeSpace
 from hwflow.design.network import Design
 from hwflow.errors import InputError
@@ -29,7 +30,6 @@ from hwflow.training.plates.light import EXPOSURE_SAMPLES
 
 log = logging.getLogger(__name__)
 PLAN_FILE, PATTERNS_FOLDER = "images.csv", "patterns"
-TELLING_SHIFT_PX, TELLING_DEPTH = 0.3, 0.04
 
 
 def probe(context: ProbeContext) -> Probed:
@@ -37,9 +37,8 @@ def probe(context: ProbeContext) -> Probed:
     patterns = Patterns(_stack(context.design, context.has_data), context.display)
     plan = Plan.of(context.dataset, context.frames or MaskBench().frames)
     (context.folder / PATTERNS_FOLDER).mkdir()
-    shown = [("train", n) for n in plan.training.tolist()] + [
-        ("validation", n) for n in plan.validation.tolist()
-    ]
+    splits = {"train": plan.training, "validation": plan.validation}
+    shown = [(split, sample) for split, samples in splits.items() for sample in samples.tolist()]
     rows, digits = [], len(str(len(plan)))
     for frame, (image, (split, sample)) in enumerate(
         zip([None, *plan.images.numpy()], [("", ""), *shown], strict=True)
@@ -70,18 +69,18 @@ def calibrate(context: CalibrateContext, path: Path) -> Calibrated:
     found = bring_up(stack, plan, FrameFiles(path, len(plan)), objective)
     found.calibration.save(context.design, context.folder)
     pose, (rows, columns) = found.calibration.pose, found.calibration.dark.shape
-    offsets = _offsets(found.twin.fault)
     camera = FittedCamera(
         frames=len(plan),
         shift_right_px=pose.column - columns / 2,
         shift_up_px=rows / 2 - pose.row,
         rotation_deg=math.degrees(pose.rotation_rad),
-        frame_pixel_um=found.twin.masks.grid.pitch_um / pose.scale,
+        frame_pixel_um=camera_grid(stack).pitch_um / pose.scale,
         mirrored=pose.is_mirrored,
         gamma=found.calibration.gamma,
-        frame_error=found.twin_error,
-        masks=offsets,
-        out_of_line=_out_of_line(offsets, stack),
+        frame_error=found.frame_error,
+        saturated_share=found.saturated_share,
+        masks=_offsets(found.diagnosis.twin.fault),
+        out_of_line=found.diagnosis.findings,
     )
     for sentence in camera.out_of_line:
         log.info("%s", sentence)
@@ -158,19 +157,20 @@ def _tested(
     context: BenchContext, number: int, found: BroughtUp, frames: TakenFrames
 ) -> OpticalBench:
     test, objective, optics = context.dataset.test, _objective(context), frames.bench
-    readouts = [Readout(found.twin.masks.stack), Readout(found.calibration.stack)]
+    twin = found.diagnosis.twin
+    readouts = [Readout(twin.masks.stack), Readout(found.calibration.stack)]
     outputs = []
     for part in optics.frames(torch.from_numpy(test.samples), frames.expected_images):
         readings = found.calibration.readings(part)
         outputs.append(torch.stack([readout.weigh(readings) for readout in readouts]))
     before, after = (objective.score(each, test) for each in torch.cat(outputs, 1))
-    missed = (found.twin.fault - optics.fault[:, :4]).abs()
+    missed = (twin.fault - optics.fault[:, :4]).abs()
     return OpticalBench(
         bench=number,
         registered_accuracy=before,
         accuracy=after,
         validation_accuracy=found.held_out_scores[1],
-        frame_error=found.twin_error,
+        frame_error=found.frame_error,
         missed_shift_um=float(missed[:, :2].norm(dim=1).max()),
         missed_depth_share=float(missed[:, 3].max()),
     )
@@ -181,17 +181,3 @@ def _offsets(fault: torch.Tensor) -> list[MaskOffset]:
         MaskOffset(mask=number, right_um=x, up_um=y, downstream_um=z, excess_depth_share=depth)
         for number, (x, y, z, depth) in enumerate(fault.tolist(), 1)
     ]
-
-
-def _out_of_line(offsets: list[MaskOffset], stack: FreeSpace) -> list[str]:
-    """A sentence for each error that the frames show clearly, seen from the camera."""
-    told = []
-    for each in offsets:
-        if math.hypot(each.right_um, each.up_um) > TELLING_SHIFT_PX * stack.optics.pitch_um:
-            across = f"{abs(each.right_um):.3g} µm {'right' if each.right_um > 0 else 'left'}"
-            upward = f"{abs(each.up_um):.3g} µm {'up' if each.up_um > 0 else 'down'}"
-            told.append(f"Mask {each.mask} seems {across} and {upward} of the display's axis.")
-        if abs(excess := each.excess_depth_share) > TELLING_DEPTH:
-            sense = "deep" if excess > 0 else "shallow"
-            told.append(f"Mask {each.mask} seems {abs(excess):.0%} too {sense}.")
-    return told

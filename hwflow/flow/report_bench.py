@@ -1,4 +1,4 @@
-"""The report's figures of chips that were brought up, which head the page."""
+"""The report's figures of the chips or masks that were brought up, which head the page."""
 
 from collections.abc import Iterator
 
@@ -42,4 +42,12 @@ def bench_chapter(sources: Sources) -> Chapter:
                 f"the complex matrix with those {benched.unknown_port_phases} phases at their "
                 "best, and a lab that needs them must trim them with an interferometer."
             )
-    return Chapter("Bring-up", (), grids_of(context.benched), notes)
+    tables = grids_of(context.benched)
+    if (calibrated := context.calibrated.result) and calibrated.camera:
+        notes.append(
+            f"hwflow calibrate was given {calibrated.camera.frames:,} frames of one bench. Its "
+            "scores are those of the frames of validation images, before and after the refit."
+        )
+        notes += calibrated.camera.out_of_line
+        tables += grids_of(context.calibrated, without=["out_of_line"])
+    return Chapter("Bring-up", (), tables, notes)

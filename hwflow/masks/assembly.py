@@ -1,9 +1,11 @@
 """The tables that a bench is set up from: the gaps between its parts, and the camera's regions."""
 
 import csv
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
+from hwflow.config.optics import MaskFormat
 from hwflow.design.bench_layout import camera_grid, parts, regions
 from hwflow.design.free_space import FreeSpace
 from hwflow.masks.drawing import write_drawing
@@ -20,6 +22,13 @@ _HOW = {
 }
 
 Row = dict[str, object]
+
+
+def as_mounted(stack: FreeSpace, formats: tuple[MaskFormat, ...]) -> FreeSpace:
+    """The stack that is built from such files: on modulators in air, if there are no others."""
+    if set(formats) != {"slm"} or stack.plate.is_modulator:
+        return stack
+    return replace(stack, plate=stack.plate.as_modulator())
 
 
 def write_bench_files(stack: FreeSpace, classes: tuple[str, ...], folder: Path) -> None:

@@ -43,8 +43,8 @@ class _Sheet:
         self.text(x, y, words, font_weight="bold", font_size=14)
 
 
-def write_drawing(stack: FreeSpace, classes: tuple[str, ...], path: Path) -> None:
-    """Write the sheet that a bench is built from."""
+def write_drawing(stack: FreeSpace, classes: tuple[str, ...], path: Path) -> int:
+    """Write the sheet that a bench is built from, and return its width in pixels."""
     listed = parts(stack)
     width = max(LEAST_WIDTH, 4 * MARGIN + PART_STEP * (len(listed) - 1))
     sheet = _Sheet(width, FRONT_Y + FRONT_SIDE + 70)
@@ -52,10 +52,13 @@ def write_drawing(stack: FreeSpace, classes: tuple[str, ...], path: Path) -> Non
     _front_view(sheet, stack)
     _camera_view(sheet, stack, classes)
     ElementTree.ElementTree(sheet.root).write(path, encoding="utf-8", xml_declaration=True)
+    return width
 
 
 def length(length_um: float) -> str:
     """In the unit that suits it, to five digits."""
+    if length_um < 1:
+        return f"{length_um * 1000:.5g} nm"
     return f"{length_um / 1000:.5g} mm" if length_um >= 1000 else f"{length_um:.5g} µm"
 
 

@@ -1,7 +1,6 @@
 """Write a stack's masks in the formats asked for."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 from hwflow.config.optics import MaskExport, MaskFormat
@@ -9,7 +8,7 @@ from hwflow.config.process import Modulator
 from hwflow.design.bench_layout import parts
 from hwflow.design.free_space import FreeSpace
 from hwflow.errors import InputError
-from hwflow.masks.assembly import write_bench_files
+from hwflow.masks.assembly import as_mounted, write_bench_files
 from hwflow.masks.bitmap import write_bitmap
 from hwflow.masks.dxf import write_dxf
 from hwflow.masks.gds import level_masks
@@ -41,7 +40,7 @@ def write_masks(
         for relief in plates:
             paths.append(folder / f"plate-{relief.number}.{SUFFIXES[kind]}")
             _write(relief, kind, settings, paths[-1])
-    first, mounted = plates[0], _as_mounted(free_space, formats)
+    first, mounted = plates[0], as_mounted(free_space, formats)
     write_bench_files(mounted, classes, folder)
     sheet = {
         "pitch_um": first.pitch_um,
@@ -60,13 +59,6 @@ def write_masks(
             sheet["white_height_um"] = scale.heights_um[-1]
     (folder / "plates.json").write_text(json.dumps(sheet, indent=1) + "\n", encoding="utf-8")
     return paths
-
-
-def _as_mounted(free_space: FreeSpace, formats: tuple[MaskFormat, ...]) -> FreeSpace:
-    """The stack that is built from these files: on modulators in air, if there are no others."""
-    if formats != ("slm",) or free_space.plate.is_modulator:
-        return free_space
-    return replace(free_space, plate=free_space.plate.as_modulator())
 
 
 def _refuse_other_settings(settings: MaskExport) -> None:

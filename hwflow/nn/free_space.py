@@ -12,7 +12,7 @@ from hwflow.design.free_space import FreeSpace
 from hwflow.design.spectrum import LINES_IN_TRAINING, with_bandwidth
 from hwflow.nn.detected import DetectedNet
 from hwflow.nn.diffraction import phasor
-from hwflow.nn.mounting import draw_fault, with_tilt_and_ghosts
+from hwflow.nn.mounting import draw_fault, with_flaws
 from hwflow.nn.optical_path import AnyExposure, exposure_through
 from hwflow.nn.passage import Passage
 from hwflow.nn.phases import Phases
@@ -154,7 +154,7 @@ class FreeSpaceNet(DetectedNet):
         error = 1 + fault[:, 3, None, None]
         heights_rad = dispersion * error * self._heights_rad().detach()
         screens = self._screens(exposure, dispersion, error)
-        return Beam(exposure, with_tilt_and_ghosts(screens, heights_rad, fault, lit), fault[:, :3])
+        return Beam(exposure, with_flaws(screens, heights_rad, fault, lit), fault[:, :3])
 
     def _phase_rad(self) -> Tensor:
         return torch.stack([layer() for layer in self.layers]) + self.offset_rad

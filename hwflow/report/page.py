@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 _UNITS = {
     **{"mw": "mW", "ma": "mA", "v": "V", "db": "dB", "s": "s", "rad": "rad", "k": "K"},
-    **{"nm": "nm", "um": "µm", "mm": "mm", "mm2": "mm²"},
+    **{"nm": "nm", "um": "µm", "mm": "mm", "mm2": "mm²", "px": "pixels", "deg": "°", "j": "J"},
 }
 _ACRONYMS = {
     "drc": "DRC",

@@ -123,3 +123,7 @@ def test_a_sweep_of_masks_counts_its_own_trials_and_judges_yield_by_the_design(r
     metrics = run_step(copy, "robustness", [sweep])
     assert metrics["mask_trials"] == 3 and "trials" not in metrics
     assert [row["yield"] for row in metrics["mask_errors"][:2]] == [1, 1]
+    swept = {row["error"] for row in metrics["mask_errors"] + metrics["light_errors"]}
+    assert swept >= {"tilt_mrad", "reflectance", "absorption", "bandwidth_nm", "overexposure"}
+    noisy = [row for row in metrics["light_errors"] if row["error"] == "noise_share"]
+    assert noisy[0]["mean_accuracy"] > noisy[-1]["mean_accuracy"] + 0.05

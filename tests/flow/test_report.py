@@ -59,11 +59,11 @@ def cascade(tmp_path_factory):
 def test_every_figure_is_in_the_page_and_saved_for_print(cascade):
     run, metrics = cascade
     names = ["accuracy", "alignment", "confusion", "detector", "learning", "masks", "pruning"]
-    names += ["conditions", "robustness", "shifters"]
-    assert metrics["report"]["figures"] == sorted([*names, "chip"])
+    names += ["conditions", "exposure", "robustness", "shifters"]
+    assert metrics["report"]["figures"] == sorted([*names, "chip", "layout"])
     saved = [run / "report" / "figures" / f"{name}.png" for name in names]
     assert all(path.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for path in saved)
-    saved.append(run / "report" / "figures" / "chip.svg")
+    saved += [run / "report" / "figures" / name for name in ("chip.svg", "layout.svg")]
     assert sorted(Page(run).images()) == sorted(path.read_bytes() for path in saved)
 
 
@@ -146,7 +146,7 @@ def test_a_run_that_is_only_trained_is_reported_with_or_without_its_data(tmp_pat
     assert metrics["figures"] == ["accuracy", "learning"] and "need the test set" in told
 
 
-@pytest.mark.parametrize(("shape", "figures"), [((2, 3), []), ((1, 4, 6), ["masks"])])
+@pytest.mark.parametrize(("shape", "figures"), [((2, 3), []), ((1, 4, 6), ["layout", "masks"])])
 def test_an_imported_design_is_reported(tmp_path, shape, figures):
     np.save(tmp_path / "design.npy", np.ones(shape))
     hwflow("import", tmp_path / "design.npy", "-o", tmp_path / "run")

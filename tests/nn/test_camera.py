@@ -77,23 +77,25 @@ def test_a_relief_absorbs_by_its_height():
     blank = stack("thz-printed", layers=1, wavelength_um=750, pitch_um=2000, spacing_um=5000)
     images = torch.ones(1, 8, 8)
 
-    def power(height_um):
+    def power(height_um, fault=None):
         flat = replace(blank, plate=plate).with_heights(np.full((1, 12, 16), height_um))
-        return FreeSpaceNet(flat).power(images).sum()
+        return FreeSpaceNet(flat).power(images, fault).sum()
 
     assert power(600.0) / power(0.0) == pytest.approx(math.exp(-4 * math.pi * 0.03 * 0.8), rel=1e-4)
+    darker, half_a_wave_um = torch.tensor([[0] * 8 + [0.36]]), plate.wave_height_um / 2
+    assert power(half_a_wave_um, darker) / power(half_a_wave_um) == pytest.approx(0.8, rel=1e-4)
 
 
 def test_a_tilt_moves_the_focus_by_its_angle():
     model = FreeSpaceNet(lens(0.5, 0.5))
     # 2 mrad over 12 mm is three pixels: to the right, and 4 mrad is six up.
-    fault = torch.tensor([[0, 0, 0, 0, 2.0, 4.0, 0, 0]])
+    fault = torch.tensor([[0, 0, 0, 0, 2.0, 4.0, 0, 0, 0]])
     spots = [model.power(torch.ones(1, 8, 8), each).argmax().item() for each in (None, fault)]
     assert np.subtract(divmod(spots[1], 48), divmod(spots[0], 48)).tolist() == [-6, 3]
 
 
 def test_a_flat_plate_is_an_etalon():
     model = FreeSpaceNet(stack(layers=1, initial_phase_rad=0))
-    faults = [torch.tensor([[0, 0, 0, 0, 0, 0, 0.1, phase]]) for phase in (0, math.pi)]
+    faults = [torch.tensor([[0, 0, 0, 0, 0, 0, 0.1, phase, 0]]) for phase in (0, math.pi)]
     bright, dim = (model.power(torch.ones(1, 8, 8), fault).sum().item() for fault in faults)
     assert bright / dim == pytest.approx((1.1 / 0.9) ** 2, rel=1e-4)

@@ -27,6 +27,7 @@ class FittedCamera(Group):
     mirrored: bool
     gamma: float
     frame_error: float
+    saturated_share: float
     masks: list[MaskOffset]
     out_of_line: list[str]
 

@@ -3,12 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import fields
 
-import numpy as np
-
 from hwflow.flow.declarations import ReportContext
 from hwflow.flow.directory import as_yaml
 from hwflow.flow.report_bench import bench_chapter, bench_headlines
 from hwflow.flow.report_controls import controls_chapter, controls_headlines, controls_warning
+from hwflow.flow.report_optics import (
+    error_pictures,
+    faults_of_chips,
+    layout_chapter,
+    masks_chapter,
+    optics_headlines,
+)
 from hwflow.flow.report_sources import Sources, grids_of, table_of
 from hwflow.flow.report_system import devices_chapter, system_chapter, system_headlines
 from hwflow.flow.report_target import target_chapter, target_headlines
@@ -16,7 +21,7 @@ from hwflow.flow.results import Reported
 from hwflow.flow.results.studies import Settling, WholeSystem
 from hwflow.report.chip_picture import write_chip_svg
 from hwflow.report.device_table import assumed_cells
-from hwflow.report.figures import masks, pruning, robustness, style, training
+from hwflow.report.figures import pruning, robustness, style, training
 from hwflow.report.page import Chapter, Grid, Page, Picture, shown, write_page
 
 PAGE_FILE = "report.html"
@@ -26,12 +31,13 @@ def run(context: ReportContext) -> Reported:
     sources, flow = Sources(context), context.flow
     (context.folder / "figures").mkdir()
     writers = (
+        layout_chapter,
         bench_chapter,
         controls_chapter,
         target_chapter,
         _imported,
         _training,
-        _masks,
+        masks_chapter,
         _pruning,
         _chip,
         devices_chapter,
@@ -71,8 +77,7 @@ def _headlines(sources: Sources) -> Iterator[tuple[str, str]]:
     yield from system_headlines(sources)
     if chip and chip.die_width_mm and not chip.core_only:
         yield "Die", f"{chip.die_width_mm:.1f} × {chip.die_height_mm:.1f} mm"
-    if stack := context.design.free_space:
-        yield "Masks", "{} of {} × {}".format(*stack.phase_rad.shape)
+    yield from optics_headlines(sources)
     verdict = "passed" if context.verified else "not run"
     verdict = "out of date" if sources.are_checks_outdated else verdict
     yield "Checks", "failed" if _failures(sources) else verdict
@@ -92,36 +97,6 @@ def _training(sources: Sources) -> Chapter:
             sources.picture("learning", figure, "Training, and the fine-tuning after it.")
         )
     return Chapter("Training", pictures, grids_of(sources.context.trained))
-
-
-def _masks(sources: Sources) -> Chapter:
-    design, pictures = sources.context.design, []
-    if stack := design.free_space:
-        caption = "The masks' delays as seen from the detector, and their histograms."
-        pictures.append(sources.picture("masks", masks.masks_and_histograms(stack), caption))
-    if stack and design.classes and (examples := _examples(sources)):
-        titles = [
-            training.short_name(design.classes, name) if isinstance(name, int) else name
-            for name in examples["example_names"].tolist()
-        ]
-        images, light = examples["example_images"], examples["example_light"]
-        figure = masks.detector_light(stack, images, light, titles)
-        caption = "Test images, and their light on the detector plane."
-        pictures.append(sources.picture("detector", figure, caption))
-    return Chapter(
-        "Masks", pictures, grids_of(sources.context.quantized, sources.context.exported_masks)
-    )
-
-
-def _examples(sources: Sources) -> dict[str, np.ndarray]:
-    """Those that `verify` saved spare the report from loading the data and torch."""
-    if "example_light" in sources.saved_by_verify:
-        return sources.saved_by_verify
-    if not sources.test:
-        return {}
-    from hwflow.report.responses import light_of_examples
-
-    return light_of_examples(sources.context.design, sources.test)
 
 
 def _pruning(sources: Sources) -> Chapter:
@@ -169,18 +144,18 @@ def _robustness(sources: Sources) -> Chapter:
     if curves := table_of(sources.context.trials, "curves.csv"):
         caption = f"Gaussian errors in the heaters' phases. {band}"
         pictures.append(sources.picture("robustness", robustness.phase_errors(curves), caption))
-    if curves := table_of(sources.context.trials, "masks.csv"):
-        caption = f"Errors in making and mounting the masks. {band}"
-        pictures.append(sources.picture("alignment", robustness.mask_errors(curves), caption))
-    return Chapter(
-        "Robustness", pictures, grids_of(sources.context.trials, sources.context.calibrated)
-    )
+    pictures += error_pictures(sources, band)
+    context = sources.context
+    # A calibration from frames is told of under Bring-up.
+    calibrated = [context.calibrated] if context.design.layers else []
+    return Chapter("Robustness", pictures, grids_of(context.trials, *calibrated))
 
 
 def _checks(sources: Sources) -> Chapter:
     notes = ["hwflow verify has not read the files back."] * (not sources.context.verified)
     failure = "\n".join(_failures(sources) + list(sources.outdated.values()))
-    return Chapter("Checks", (), grids_of(sources.context.verified), notes, failure)
+    tables = grids_of(sources.context.verified, without=faults_of_chips(sources))
+    return Chapter("Checks", (), tables, notes, failure)
 
 
 def _failures(sources: Sources) -> list[str]:

@@ -33,8 +33,8 @@ class Calibration:
     """A camera's pose and dark frame, and the readout that was fitted behind it.
 
     Example:
-        >>> calibration = Calibration.load(Path("runs/visible-mnist/calibrate"))
-        >>> calibration.outputs(frames).argmax(1)  # frames: (count, rows, columns), as saved
+        >>> calibration = Calibration.load("runs/plates/calibrate")  # doctest: +SKIP
+        >>> calibration.outputs(frames).argmax(1)  # doctest: +SKIP
     """
 
     stack: FreeSpace
@@ -50,8 +50,14 @@ class Calibration:
 
     @torch.no_grad()
     def outputs(self, frames: Tensor | np.ndarray) -> Tensor:
-        """The class scores, or other outputs, of each frame."""
-        return self._readout.weigh(self.readings(torch.as_tensor(frames).float()))
+        """The class scores, or other outputs, of (frame, row, column) in the camera's counts."""
+        counts = torch.from_numpy(np.asarray(frames).astype(np.float32))
+        if counts.shape[1:] != self.dark.shape:
+            raise InputError(
+                f"Frames must be shaped (count, {self.dark.shape[0]}, {self.dark.shape[1]}), as "
+                f"those of the calibration were, not {tuple(counts.shape)}."
+            )
+        return self._readout.weigh(self.readings(counts))
 
     def save(self, design: Design, folder: Path) -> None:
         values = {"formula": FORMULA, "pose": asdict(self.pose), "gamma": self.gamma}
@@ -60,8 +66,9 @@ class Calibration:
         write_electronics(replace(design, free_space=self.stack), [], folder / ELECTRONICS_FILE)
 
     @classmethod
-    def load(cls, folder: Path) -> "Calibration":
+    def load(cls, folder: str | Path) -> "Calibration":
         """What `hwflow calibrate` left in `folder`."""
+        folder = Path(folder)
         try:
             values = json.loads((folder / CAMERA_FILE).read_bytes())
             pose, gamma = Pose(**values["pose"]), float(values["gamma"])

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hwflow.design.bench_layout import camera_grid, regions
+from hwflow.design.bench_layout import camera_grid
 from hwflow.design.free_space import FreeSpace
 from hwflow.nn.diffraction import subdivide
-from hwflow.nn.mounting import with_tilt_and_ghosts
+from hwflow.nn.mounting import with_flaws
 from hwflow.nn.optical_path import AnyExposure, exposure_through
 from hwflow.nn.transducers import Readout, grey_values, illuminate, intensity
 
@@ -52,7 +52,7 @@ def _picture(
     """At one wavelength."""
     passage, offsets_um = exposure.passage, fault[:, :3]
     heights_rad = torch.tensor(stack.heights_rad).float() * (1 + fault[:, 3, None, None])
-    screens = with_tilt_and_ghosts(passage.screens(heights_rad), heights_rad, fault, stack)
+    screens = with_flaws(passage.screens(heights_rad), heights_rad, fault, stack)
     optics = passage.optics
     if images.is_complex():
         field = images if optics.convolution else subdivide(images, optics.oversample)
@@ -68,15 +68,6 @@ def readings_of(pictures: Tensor, readout: Readout) -> Tensor:
     if readout.optics.convolution:
         return readout.read_pixels(pictures.flatten(1))
     return readout.detect(pictures.clamp(min=0).sqrt().to(torch.complex64))
-
-
-def is_read(stack: FreeSpace) -> Tensor:
-    """True for each pixel of the camera's grid that lies in one of its regions."""
-    grid = camera_grid(stack)
-    read = torch.zeros(grid.rows, grid.columns, dtype=torch.bool)
-    for region in regions(stack, ()):
-        read[region.top :, region.left :][: region.rows, : region.columns] = True
-    return read
 
 
 def shrunk(pictures: Tensor, factor: int) -> Tensor:

@@ -13,12 +13,13 @@ from torch.nn import functional
 from hwflow.config.bench import MaskBench
 from hwflow.config.instruments import Camera, Source
 from hwflow.config.process import Process
+from hwflow.design.bench_layout import is_read
 from hwflow.design.free_space import FreeSpace
 from hwflow.design.plate import face_reflectance
 from hwflow.design.sensor import sensor_for
 from hwflow.design.spectrum import with_bandwidth
 from hwflow.errors import InputError
-from hwflow.lab.optical.pictures import MountedMasks, is_read, shrunk
+from hwflow.lab.optical.pictures import MountedMasks, shrunk
 from hwflow.nn.camera import full_scale, read_out
 from hwflow.nn.light import StackCamera
 
@@ -75,7 +76,7 @@ class SimulatedOptics:
         self._area = (
             pixel_um / grid.pitch_um * (stack.optics.binning if stack.optics.convolution else 1)
         ) ** 2
-        is_seen = self._on_sensor(is_read(stack)[None].float())[0] > self._area / 2
+        is_seen = self._on_sensor(torch.tensor(is_read(stack)[None]).float())[0] > self._area / 2
         self._peak = full_scale(self._light(typical_images, 0)[:, is_seen])
 
     def frames(self, images: Tensor | None, expected_images: int = 0) -> Iterator[Tensor]:
@@ -153,5 +154,6 @@ def _drawn_fault(
         *rng.uniform(-tilt_mrad, tilt_mrad, (2, layers)),
         np.full(layers, 0 if plate.thin else face_reflectance(process, plate.index)),
         rng.uniform(0, math.tau, layers),
+        np.zeros(layers),
     ]
     return torch.tensor(np.column_stack(columns)).float()

@@ -1,8 +1,11 @@
 """Accuracy under errors of fabrication."""
 
+import math
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, NullLocator
 
 from hwflow.data.table import Table
 from hwflow.report.figures.style import accuracy_axis, panels, series
@@ -12,7 +15,19 @@ _MASK_ERRORS = {
     "axial_um": "Shift along the beam (± µm)",
     "depth": "Own depth error (± share)",
     "shared_depth": "Shared depth error (± share)",
+    "tilt_mrad": "Tilt (± mrad)",
+    "reflectance": "Reflectance of a face",
+    "absorption": "Absorbed by a wave of relief",
 }
+_LIGHT_ERRORS = {
+    "photons_per_image": "Photons an image",
+    "noise_share": "Read noise over full well",
+    "bits": "Bits of a reading",
+    "overexposure": "Peak over full scale",
+    "bandwidth_nm": "Bandwidth (nm)",
+}
+_IN_DECADES = ("photons_per_image", "noise_share")
+_PANELS_ACROSS = 4
 
 
 def phase_errors(curves: Table) -> Figure:
@@ -33,16 +48,30 @@ def phase_errors(curves: Table) -> Figure:
 
 def mask_errors(curves: Table) -> Figure:
     """One panel for each kind of error, each starting from the stack without any."""
+    return _panel_for_each(curves, _MASK_ERRORS)
+
+
+def light_errors(curves: Table) -> Figure:
+    """One panel for each property of the camera and of the source."""
+    return _panel_for_each(curves, _LIGHT_ERRORS)
+
+
+def _panel_for_each(curves: Table, labels: dict[str, str]) -> Figure:
     errors, bound = curves.texts(curves.column("error")), series(curves, "bound")
-    kinds = [kind for kind in _MASK_ERRORS if kind in errors] or list(_MASK_ERRORS)[:1]
-    figure, (row,) = panels(1, len(kinds), (0.5 + 2.2 * len(kinds), 2.2))
-    for axes, kind in zip(row, kinds, strict=True):
+    kinds = [kind for kind in labels if kind in errors] or list(labels)[:1]
+    across, down = min(len(kinds), _PANELS_ACROSS), math.ceil(len(kinds) / _PANELS_ACROSS)
+    figure, grid = panels(down, across, (0.5 + 1.75 * across, 0.3 + 1.7 * down))
+    for axes, kind in zip(grid.flat, kinds, strict=False):
+        if axes is not grid[0, 0]:
+            axes.sharey(grid[0, 0])
         _band(axes, curves, np.isin(errors, ["none", kind]), bound, kind)
-        accuracy_axis(axes, "Test accuracy" if axes is row[0] else "")
-        axes.set_xlabel(_MASK_ERRORS[kind])
-    for axes in row[1:]:
-        axes.sharey(row[0])
-    row[0].autoscale(axis="y")
+        accuracy_axis(axes, "Test accuracy" if axes in grid[:, 0] else "")
+        axes.set_xlabel(labels[kind])
+        if kind in _IN_DECADES:
+            axes.set_xscale("log")
+            axes.xaxis.set(major_formatter=FormatStrFormatter("%g"), minor_locator=NullLocator())
+    for unused in grid.flat[len(kinds) :]:
+        unused.remove()
     return figure
 
 

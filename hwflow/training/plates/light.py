@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -91,33 +92,25 @@ def sweep_light(
     draws, own_camera = min(settings.trials, MOST_NOISE_TRIALS), own_camera or Camera()
     camera = StackCamera.behind(stack, design.input_shape, own_camera, source)
     sensor, used = camera.sensor, camera.photons_used(exposed.peak)
-    for photons in (share * used for share in (1, *settings.photon_share)):
-        yield (
-            "photons_per_image",
-            photons,
-            exposed.scores(replace(camera, photons_per_image=photons), draws),
-        )
-    sensors = [
-        *(
-            (
-                "noise_share",
-                share,
-                replace(sensor, read_noise_electrons=share * sensor.full_well_electrons),
-            )
-            for share in settings.noise_share
-        ),
-        *(("bits", bits, replace(sensor, steps=2**bits - 1)) for bits in settings.bits),
-        *(
-            ("overexposure", times, replace(sensor, overexposure=times))
-            for times in settings.overexposure
-        ),
+    cameras = [
+        ("photons_per_image", share * used, replace(camera, photons_per_image=share * used))
+        for share in (1, *settings.photon_share)
     ]
-    for kind, value, changed in sensors:
-        yield kind, value, exposed.scores(replace(camera, sensor=changed), draws)
+
+    def add(kind: str, value: float, **changes: Any) -> None:
+        cameras.append((kind, value, replace(camera, sensor=replace(sensor, **changes))))
+
+    for share in settings.noise_share:
+        add("noise_share", share, read_noise_electrons=share * sensor.full_well_electrons)
+    for bits in settings.bits:
+        add("bits", bits, steps=2**bits - 1)
+    for times in settings.overexposure:
+        add("overexposure", times, overexposure=times)
+    for kind, value, changed in cameras:
+        yield kind, value, exposed.scores(changed, draws)
     single_line = replace(stack, optics=stack.optics.model_copy(update={"source": Source()}))
-    for bandwidth_nm in (
-        1000 * share * stack.optics.wavelength_um for share in settings.bandwidth_share
-    ):
+    for share in settings.bandwidth_share:
+        bandwidth_nm = 1000 * share * stack.optics.wavelength_um
         try:
             broad = with_bandwidth(single_line, bandwidth_nm, process)
         except InputError as error:
@@ -141,9 +134,8 @@ def _exposed(
     behind = setup.network(replace(design, free_space=None)).eval()
 
     def merit(values: Tensor) -> float:
-        return setup.objective.figures(behind.respond(values).cpu(), split)[
-            setup.objective.merit_name
-        ]
+        figures = setup.objective.figures(behind.respond(values).cpu(), split)
+        return figures[setup.objective.merit_name]
 
     if peak is None:
         peak = full_scale(power(spread_evenly(setup.dataset.train, EXPOSURE_SAMPLES)))

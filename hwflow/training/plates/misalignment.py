@@ -1,12 +1,13 @@
-"""Accuracy under errors in the placing and the depth of the masks."""
+"""Accuracy under errors in making and mounting the masks."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import torch
 
-from hwflow.config.optics import MAX_TILT_MRAD, MaskSweep, Optics, PlateErrors
+from hwflow.config.optics import MAX_TILT_MRAD, MaskSweep, PlateErrors
 from hwflow.data import Split
+from hwflow.design.free_space import FreeSpace
 from hwflow.design.network import Design
 from hwflow.nn.mounting import draw_fault
 from hwflow.nn.trainable import HardwareErrors
@@ -24,7 +25,7 @@ def sweep_mask_errors(
     stack = model.free_space
     assert stack
     yield "none", 0.0, np.array([setup.merit(model, split)])
-    for kind, bound in _bounds(stack.optics, settings):
+    for kind, bound in _bounds(stack.source, settings):
         generator, accuracies = torch.Generator().manual_seed(setup.seed), []
         errors = PlateErrors(**{"shared_depth": 0.0, kind: bound})
         for _ in range(settings.trials):
@@ -33,7 +34,8 @@ def sweep_mask_errors(
         yield kind, bound, np.array(accuracies)
 
 
-def _bounds(optics: Optics, settings: MaskSweep) -> list[tuple[str, float]]:
+def _bounds(stack: FreeSpace, settings: MaskSweep) -> list[tuple[str, float]]:
+    optics = stack.optics
     mrad_per_pixel = 1000 * optics.pitch_um / max(optics.gaps_um)
     return [
         *(("lateral_um", pixels * optics.pitch_um) for pixels in settings.lateral_px),
@@ -44,5 +46,6 @@ def _bounds(optics: Optics, settings: MaskSweep) -> list[tuple[str, float]]:
             ("tilt_mrad", min(pixels * mrad_per_pixel, MAX_TILT_MRAD))
             for pixels in settings.tilt_px
         ),
-        *(("reflectance", share) for share in settings.reflectance),
+        *(("reflectance", share) for share in settings.reflectance if not stack.plate.thin),
+        *(("absorption", share) for share in settings.absorption),
     ]
