@@ -11,6 +11,7 @@ from hwflow.masks.assembly import as_mounted, assembly_rows
 from hwflow.masks.drawing import write_drawing
 from hwflow.report.figures import masks, robustness, training
 from hwflow.report.page import Chapter, Picture, grids
+from hwflow.report.system.grids import with_unit
 
 _ASSEMBLY_COLUMNS = ("part", "air_gap_before_um", "thickness_um", "position_um")
 
@@ -20,8 +21,8 @@ def optics_headlines(sources: Sources) -> Iterator[tuple[str, str]]:
         return
     yield "Masks", "{} of {} × {}".format(*stack.phase_rad.shape)
     verified = sources.context.verified.result
-    if verified and verified.light and verified.light.photons_per_image:
-        yield "Least photons an image", f"{verified.light.photons_per_image:.2g}"
+    if verified and verified.light and (energy_j := verified.light.energy_per_image_j):
+        yield "Least light for an image", with_unit(energy_j, "J")
 
 
 def layout_chapter(sources: Sources) -> Chapter:

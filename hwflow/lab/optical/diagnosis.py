@@ -89,20 +89,22 @@ class _Search:
     def __init__(self, stack: FreeSpace, images: Tensor, frames: Tensor) -> None:
         self.lit = with_bandwidth(stack, stack.optics.source.bandwidth_nm, lines=LINES_IN_TRAINING)
         self.images, self.frames = images, frames
-        self.masks = MountedMasks(self.lit, OVERSAMPLE)
+        self.masks = _modelled(self.lit)
         self.in_line = torch.zeros(stack.optics.layers, 4)
         expected = self._pictures(self.masks, self.in_line)
         # Beside the regions that are read, brighter light saturates the camera.
         self._brightest = expected[:, is_read(stack)].max()
-        self._poses = PoseSearch(frames, expected.clamp(max=self._brightest))
+        self._poses = PoseSearch.everywhere(frames, expected.clamp(max=self._brightest))
 
     def guess(self, masks: MountedMasks, fault: Tensor, mounting: str | None = None) -> _Guess:
         match, pose = self._poses.best(self._pictures(masks, fault).clamp(max=self._brightest))
         return _Guess(match, Diagnosis(Twin(masks, pose, fault), mounting))
 
     def refined(self, guess: _Guess) -> Diagnosis:
-        twin = fitted(guess.start.twin, self.images, self.frames)
-        return replace(guess.start, twin=twin)
+        twin = guess.start.twin
+        expected = self._pictures(twin.masks, twin.fault).clamp(max=self._brightest)
+        twin = replace(twin, pose=self._poses.sharpened(twin.pose, expected))
+        return replace(guess.start, twin=fitted(twin, self.images, self.frames))
 
     def coarsely_shifted(self) -> _Guess:
         """Make the move of one mask, or of all together, that matches best. Then make another."""
@@ -118,13 +120,19 @@ class _Search:
 
     def likeliest_mountings(self) -> list[_Guess]:
         guesses = (
-            self.guess(MountedMasks(self.lit.with_heights(heights), OVERSAMPLE), self.in_line, told)
+            self.guess(_modelled(self.lit.with_heights(heights)), self.in_line, told)
             for told, heights in wrong_mountings(self.lit.heights_um)
         )
         return heapq.nlargest(FITTED_MOUNTINGS, guesses, key=_match)
 
     def _pictures(self, masks: MountedMasks, fault: Tensor) -> Tensor:
         return shrunk(masks.pictures(self.images, fault), masks.fineness)
+
+
+def _modelled(stack: FreeSpace) -> MountedMasks:
+    """Behind lenses, a camera's pixel that spans many of the input's needs no finer samples."""
+    is_binned = stack.optics.convolution and stack.optics.binning >= 2 * OVERSAMPLE
+    return MountedMasks(stack, 1 if is_binned else OVERSAMPLE)
 
 
 def _match(guess: _Guess) -> float:

@@ -1,7 +1,10 @@
 """A first pose of the camera, by trying every way in which it could be turned and mirrored."""
 
-import itertools
 import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from statistics import median
 
 import numpy as np
 import torch
@@ -13,38 +16,43 @@ from hwflow.errors import InputError
 from hwflow.lab.optical.pictures import shrunk
 from hwflow.lab.optical.pose import Pose
 
-COARSE_SIDE = 24
-"""At this many cells, a turn of half the step below moves the rim by one."""
-ANGLES = 36
-SCALES = [1.09**step for step in range(-4, 5)]
-"""Around the scale that the size of the lit patch suggests."""
+TURNS, ZOOM = 36, 1.09
+TURN_RAD = math.tau / TURNS
+COARSE_SIDE, MARGIN = 24, 6
+"""In cells. At this many, half a turn's step moves the rim by one."""
+FINEST_CELL = 2
+"""In pixels of the design's grid."""
 
 
 class PoseSearch:
-    """Frames under every coarse pose, ready to be compared with the pictures of any model.
+    """Frames under many poses, ready to be compared with the pictures of any model.
 
     Only what changes from one image to the next is compared, so steady stray light is no matter.
-    `typical` pictures say how large the lit patch is on the design's grid.
+    The comparison is on squares of `cell` pixels of the design's grid, whose shape is `grid`.
     """
 
-    def __init__(self, frames: Tensor, typical: Tensor) -> None:
-        seen_centre, seen_radius = _lit_patch(frames)
-        centre, radius = _lit_patch(typical)
-        rows, columns = typical.shape[1:]
-        self._cell = cell = max(1.0, max(rows, columns) / COARSE_SIDE)
-        margin = COARSE_SIDE // 4
-        self._shape = (round(rows / cell) + 2 * margin, round(columns / cell) + 2 * margin)
+    def __init__(self, frames: Tensor, grid: Sequence[int], poses: list[Pose], cell: float) -> None:
+        rows, columns = grid
+        self._frames, self._poses, self._cell = frames, poses, cell
+        self._shape = (round(rows / cell) + 2 * MARGIN, round(columns / cell) + 2 * MARGIN)
         self._upright = Pose(columns / 2, rows / 2, 1, 0, is_mirrored=False)
-        scale, to_axis = seen_radius / radius, (columns / 2 - centre[0], rows / 2 - centre[1])
-        self._poses = [
-            Pose(*seen_centre, share * scale, math.tau * step / ANGLES, is_mirrored).moved(*to_axis)
-            for is_mirrored, step, share in itertools.product((False, True), range(ANGLES), SCALES)
-        ]
-        binning = max(1, int(scale * cell / 1.5))
+        binning = max(1, int(median(pose.scale for pose in poses) * cell / 1.5))
         small = shrunk(frames, binning)
-        spectra = [self._spectra(pose.in_pixels_of(binning), small) for pose in self._poses]
+        spectra = [self._spectra(pose.in_pixels_of(binning), small) for pose in poses]
         self._seen = torch.stack(spectra, 1)
         """As (frame, pose, row, column)."""
+
+    @classmethod
+    def everywhere(cls, frames: Tensor, typical: Tensor) -> "PoseSearch":
+        """Over every turn and both mirrorings. `typical` pictures give the lit patch's size."""
+        (seen_centre, seen_radius), (centre, radius) = _lit_patch(frames), _lit_patch(typical)
+        rows, columns = grid = typical.shape[1:]
+        scale, to_axis = seen_radius / radius, (columns / 2 - centre[0], rows / 2 - centre[1])
+        poses = [
+            Pose(*seen_centre, scale * ZOOM**zooms, TURN_RAD * turns, is_mirrored).moved(*to_axis)
+            for is_mirrored, turns, zooms in product((False, True), range(TURNS), range(-4, 5))
+        ]
+        return cls(frames, grid, poses, max(1.0, max(grid) / COARSE_SIDE))
 
     def best(self, expected: Tensor) -> tuple[float, Pose]:
         """The highest correlation with the `expected` pictures, and the pose that gives it."""
@@ -55,6 +63,23 @@ class PoseSearch:
         pose, *cell = np.unravel_index(matches.argmax(), matches.shape)
         down, right = (self._cell * ((cell + sides // 2) % sides - sides // 2)).tolist()
         return float(matches.max()), self._poses[pose].moved(right, down)
+
+    def sharpened(self, pose: Pose, expected: Tensor) -> Pose:
+        """Search round `pose` with ever smaller steps and cells, until a fit can take over."""
+        share = 1.0
+        while share * self._cell > FINEST_CELL:
+            share /= 2
+            near = [
+                replace(
+                    pose,
+                    scale=pose.scale * ZOOM ** (share * zooms),
+                    rotation_rad=pose.rotation_rad + TURN_RAD * share * turns / 2,
+                )
+                for turns, zooms in product(range(-2, 3), range(-1, 2))
+            ]
+            finer = PoseSearch(self._frames, expected.shape[1:], near, share * self._cell)
+            _, pose = finer.best(expected)
+        return pose
 
     def _spectra(self, pose: Pose, pictures: Tensor) -> Tensor:
         return torch.fft.rfft2(_changes(pose.rectified(pictures, self._shape, self._cell)))

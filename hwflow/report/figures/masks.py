@@ -39,6 +39,7 @@ def heights_and_histograms(stack: FreeSpace) -> Figure:
         shares = np.histogram(heights[number], edges)[0] / heights[number].size
         bottom.stairs(shares, edges, fill=True)
         bottom.xaxis.set_major_locator(MaxNLocator(4 if side_in > 1 else 2))
+        bottom.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         bottom.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         bottom.tick_params(labelleft=number == 0)
     for bottom in grid[1]:

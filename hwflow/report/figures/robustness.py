@@ -27,7 +27,7 @@ _LIGHT_ERRORS = {
     "bandwidth_nm": "Bandwidth (nm)",
 }
 _IN_DECADES = ("photons_per_image", "noise_share")
-_PANELS_ACROSS = 4
+_PANELS_ACROSS = 3
 
 
 def phase_errors(curves: Table) -> Figure:
@@ -60,7 +60,7 @@ def _panel_for_each(curves: Table, labels: dict[str, str]) -> Figure:
     errors, bound = curves.texts(curves.column("error")), series(curves, "bound")
     kinds = [kind for kind in labels if kind in errors] or list(labels)[:1]
     across, down = min(len(kinds), _PANELS_ACROSS), math.ceil(len(kinds) / _PANELS_ACROSS)
-    figure, grid = panels(down, across, (0.5 + 1.75 * across, 0.3 + 1.7 * down))
+    figure, grid = panels(down, across, (0.5 + 2.2 * across, 0.3 + 1.6 * down))
     for axes, kind in zip(grid.flat, kinds, strict=False):
         if axes is not grid[0, 0]:
             axes.sharey(grid[0, 0])
