@@ -1,6 +1,7 @@
 """A step's result is a typed value. Its metrics are the same figures as plain JSON values."""
 
 from dataclasses import MISSING, dataclass, fields, is_dataclass
+from functools import cache
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
@@ -15,6 +16,11 @@ Metrics = dict[str, Any]
 def _key(name: str) -> str:
     """A field that is named after one of Python's keywords, as `yield_` is, ends in `_`."""
     return name.removesuffix("_")
+
+
+@cache
+def _adapter(figures: type) -> TypeAdapter[Any]:
+    return TypeAdapter(figures)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +42,7 @@ class Figures:
     @classmethod
     def from_metrics(cls, metrics: Metrics) -> Self:
         """The reverse of `metrics`. A figure that older records lack needs a default."""
-        return TypeAdapter(cls).validate_python(cls._with_groups(metrics))
+        return _adapter(cls).validate_python(cls._with_groups(metrics))
 
     @classmethod
     def _with_groups(cls, metrics: Metrics) -> Metrics:

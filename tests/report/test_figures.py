@@ -68,3 +68,14 @@ def test_a_span_that_reaches_the_end_of_its_sweep_is_only_a_lower_bound(tmp_path
     titles = [axes.get_title() for axes in figure.axes]
     assert titles == ["Bandwidth: 0.05 nm", "Temperature range: at least 1.02 K"]
     assert figure.axes[1].lines[0].get_ydata().tolist() == curves["temperature_shift_k"]
+
+
+@pytest.mark.filterwarnings("error")  # matplotlib warns of each letter that its font lacks.
+def test_a_saved_figure_has_all_its_labels_whole_and_in_any_alphabet(tmp_path):
+    with style.styled():
+        figure, ((axes,),) = style.panels(1, 1, (3, 2))
+        axes.plot([0.1, 3.7], [0.1, 3.7])
+        axes.set(xlabel="Größe", ylabel="Потери")
+        style.save(figure, tmp_path / "figure")
+        for label in axes.xaxis.label, axes.yaxis.label, *axes.get_yticklabels():
+            assert all(figure.bbox.contains(*at) for at in label.get_window_extent().corners())

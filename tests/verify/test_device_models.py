@@ -124,6 +124,16 @@ def test_the_netlist_follows_the_polygons_with_wavelength(tmp_path):
     assert distance(theirs[1], theirs[0]) > 0.1
 
 
+def test_a_spectrum_is_the_matrix_at_each_wavelength(tmp_path, monkeypatch):
+    monkeypatch.setattr("hwflow.verify.chip.transfer.FIELDS_AT_ONCE", 500)
+    layer = Chip(tmp_path, PRUNED, GENERIC).write().read_back().layers[0].working
+    shifts_nm = np.array([-20, -3, 0, 0.1, 10])
+    wanted = [layer.network.matrix(layer.heat_rad, Conditions(nm)) for nm in shifts_nm]
+    assert distance(wanted[0], wanted[2]) > 0.1
+    found = layer.network.spectrum(layer.heat_rad, shifts_nm)
+    assert found == pytest.approx(np.array(wanted), abs=1e-5)
+
+
 def test_a_wired_chips_netlist_holds_its_heat_and_its_gratings(tmp_path):
     chip = Chip(tmp_path, PRUNED, GENERIC).write()
     ours, theirs = solver(chip), sax_matrices(chip, MODELS, wl=np.array([1.55, 1.565]))

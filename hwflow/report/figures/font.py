@@ -11,7 +11,9 @@ from tempfile import TemporaryDirectory
 
 from fontTools import subset
 from fontTools.ttLib import TTFont
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontEntry, findfont, fontManager
+from matplotlib.text import Text
 
 WHOLE_FONT = "DejaVu Sans"
 _SMALL_FONT = "hwflow figures"
@@ -20,10 +22,17 @@ _NEEDED_TABLES = {"head", "hhea", "maxp", "OS/2", "name", "post"}
 _NEEDED_TABLES |= {"cmap", "glyf", "loca", "hmtx", "kern", "cvt ", "fpgm", "prep", "GlyphOrder"}
 
 
-def families() -> list[str]:
-    """For `font.family`. A letter that the small font lacks is taken from the whole one."""
+def small_family() -> str:
+    """For `font.family`. A figure drawn in it needs `mend_rare_letters` before it is saved."""
     _small_font_folder()
-    return [_SMALL_FONT, WHOLE_FONT]
+    return _SMALL_FONT
+
+
+def mend_rare_letters(figure: Figure) -> None:
+    """Set in the whole font each text that has a letter which the small one lacks."""
+    for text in figure.findobj(Text):
+        if not set(text.get_text()) <= set(_LETTERS):
+            text.set_fontfamily(WHOLE_FONT)
 
 
 @cache

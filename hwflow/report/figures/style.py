@@ -10,9 +10,9 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.layout_engine import ConstrainedLayoutEngine, LayoutEngine, TightLayoutEngine
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from hwflow.data.table import Table
 from hwflow.report.figures import font
@@ -45,7 +45,7 @@ _STYLE: dict[Any, Any] = {
 @contextmanager
 def styled() -> Iterator[None]:
     """Draw and save inside this. It leaves a caller's own matplotlib settings alone."""
-    with matplotlib.rc_context(_STYLE | {"font.family": font.families()}):
+    with matplotlib.rc_context(_STYLE | {"font.family": font.small_family()}):
         yield
 
 
@@ -62,21 +62,53 @@ def accuracy_axis(axes: Axes, label: str) -> None:
     axes.grid(axis="y", alpha=0.3, linewidth=0.5)
 
 
+def share_accuracy_axis(row: np.ndarray) -> None:
+    """Give a row of panels one scale, which the first of them shows."""
+    for axes in row[1:]:
+        axes.sharey(row[0])
+        axes.tick_params(labelleft=False)
+    row[0].autoscale(axis="y")
+
+
 def series(table: Table, heading: str) -> np.ndarray:
     """One column of a step's curves."""
     return table.numbers([table.column(heading)])[:, 0]
 
 
 def save(figure: Figure, stem: Path) -> Path:
-    """Write a PDF for print and a PNG for the page, and return the PNG."""
-    # Laid out once here, or each file would be drawn twice.
+    """Write a PDF for print and a PNG for the page, and return the PNG.
+
+    Most of matplotlib's time goes in making and measuring ticks, so that is done only once.
+    """
     figure.set_layout_engine(None)
-    ConstrainedLayoutEngine().execute(figure)
+    for axes in figure.axes:
+        _fix_ticks(axes)
+    font.mend_rare_letters(figure)
+    _quickest_layout(figure).execute(figure)
     figure.savefig(stem.with_suffix(".png"), metadata={"Software": None}, pil_kwargs=_QUICK_PNG)
     for axes in figure.axes:
         _pin_labels(axes)
     figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
     return stem.with_suffix(".png")
+
+
+def _fix_ticks(axes: Axes) -> None:
+    """Keep those that are in view, so that no change of size brings others with longer labels."""
+    for axis in axes.xaxis, axes.yaxis:
+        if not axes.axison:
+            axis.set_major_locator(NullLocator())
+        elif isinstance(axis.get_major_locator(), MaxNLocator):
+            (low, high), ticks = sorted(axis.get_view_interval()), axis.get_majorticklocs()
+            slack = 1e-9 * (high - low)
+            in_view = [tick for tick in ticks if low - slack <= tick <= high + slack]
+            axis.set_major_locator(FixedLocator(in_view))
+
+
+def _quickest_layout(figure: Figure) -> LayoutEngine:
+    """The constrained layout measures everything twice, and a plain grid of plots needs once."""
+    if figure.legends or any(axes.images or not axes.get_subplotspec() for axes in figure.axes):
+        return ConstrainedLayoutEngine()
+    return TightLayoutEngine(pad=0.5, w_pad=1.2)
 
 
 def _pin_labels(axes: Axes) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array, eye_array
+from scipy.sparse import coo_array, csr_array, eye_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.sparse.linalg import splu
 
@@ -15,9 +15,9 @@ from hwflow.devices import NO_ERRORS, NOMINAL, Conditions, DeviceModels, PhaseEr
 from hwflow.verify.faults import NM_PER_UM
 from hwflow.verify.geometry.curvature import RADII_NM
 from hwflow.verify.layout.devices import PORTS, DeviceType
-from hwflow.verify.layout.routes import ACROSS, ALONG, Routes
+from hwflow.verify.layout.routes import ACROSS, ALONG, BESIDE, Routes
 
-INPUTS_AT_ONCE = 32
+INPUTS_AT_ONCE, FIELDS_AT_ONCE = 32, 4_000_000
 DARK = 0.01
 """A lossless matrix of a smaller norm passes no light, but for what rounding lets through."""
 
@@ -48,7 +48,8 @@ class Network:
     """The routes between two lists of ports (-1 for none), to be solved as often as needed.
 
     >>> network = Network(chip.routes, inputs, outputs, device_models(pdk))
-    >>> [network.matrix(heat_rad, Conditions(wavelength_shift_nm=nm)) for nm in range(-10, 11)]
+    >>> network.matrix(heat_rad, Conditions(temperature_shift_k=5))
+    >>> network.spectrum(heat_rad, np.linspace(-10, 10, 201))
 
     `heat_rad` is each route's phase from heaters, at the centre wavelength. The conditions and
     errors hold one value each.
@@ -76,6 +77,38 @@ class Network:
         step = phasor * 10 ** (-self._loss_db(conditions) / 20)
         return _solve(self._flow, step, self._shares(conditions), self._first, self._last)
 
+    def spectrum(self, heat_rad: np.ndarray, shifts_nm: np.ndarray) -> np.ndarray:
+        """`matrix` at each shift of the wavelength, as (shifts, outputs, inputs).
+
+        It is in single precision, and takes the layout to have no loop, as a sound one has none.
+        """
+        fields = len(self._flow.ports) * len(self._first) * len(shifts_nm)
+        parts = np.array_split(shifts_nm, min(fields // FIELDS_AT_ONCE + 1, len(shifts_nm)))
+        return np.concatenate([self._spectrum(heat_rad, part) for part in parts])
+
+    def _spectrum(self, heat_rad: np.ndarray, shifts_nm: np.ndarray) -> np.ndarray:
+        by_row = Conditions(wavelength_shift_nm=shifts_nm[:, None])
+        turns = self._phase_rad(heat_rad, by_row, NO_ERRORS) / (2 * np.pi)
+        step = _phasors(2 * np.pi * (turns - np.rint(turns))).T
+        step *= np.exp(self._loss_db(by_row).T * (-np.log(10) / 20), dtype=np.float32)
+        shares = self._shares(Conditions(wavelength_shift_nm=shifts_nm)).astype(np.complex64)
+        factors = shares.T * step[self._flow.target]
+
+        arriving = np.zeros((len(step), len(self._first), len(shifts_nm)), np.complex64)
+        fed = np.flatnonzero(self._first >= 0)
+        arriving[self._first[fed], fed] = step[self._first[fed]]
+        for links in self._links_in_turn:
+            leaving = arriving[self._flow.source[links]] * factors[links, None]
+            arriving[self._flow.target[links]] += leaving
+        return np.where(self._last[:, None] >= 0, arriving[self._last].transpose(2, 0, 1), 0)
+
+    @cached_property
+    def _links_in_turn(self) -> list[np.ndarray]:
+        """The links into each generation, in two groups, so that none reaches a port twice."""
+        target, is_south = self._flow.target, (self._flow.entry & BESIDE).astype(bool)
+        into = (np.isin(target, ports) for ports in self._generations)
+        return [np.flatnonzero(own & side) for own in into for side in (is_south, ~is_south)]
+
     @property
     def routes(self) -> np.ndarray:
         """The routes that light takes, in the order of the rows of `fields`' `varying_rad`."""
@@ -91,10 +124,8 @@ class Network:
         flow, guide = self._flow, self._models.guide
         steady = np.exp(1j * self._phase_rad(heat_rad, conditions, NO_ERRORS))
         steady *= 10 ** (-self._loss_db(conditions) / 20)
-        turn_rad = (varying_rad * guide.wavenumber(conditions) / guide.wavenumber()).astype(
-            np.float32
-        )
-        step = steady.astype(np.complex64)[:, None] * (np.cos(turn_rad) + 1j * np.sin(turn_rad))
+        turn_rad = varying_rad * guide.wavenumber(conditions) / guide.wavenumber()
+        step = steady.astype(np.complex64)[:, None] * _phasors(turn_rad)
         count, shares = len(flow.ports), self._shares(conditions).astype(np.complex64)
         links = coo_array((shares, (flow.target, flow.source)), (count, count)).tocsr()
 
@@ -128,9 +159,11 @@ class Network:
     def _shares(self, conditions: Conditions) -> np.ndarray:
         """Each link's factor, without the coupler's mean loss. Its ports say how it is turned."""
         coupler = self._models.coupler
-        eastward = coupler.matrix(conditions) * 10 ** (coupler.loss_db(conditions) / 20)
-        scattering = np.block([[np.zeros((2, 2)), eastward.T], [eastward, np.zeros((2, 2))]])
-        return scattering[self._flow.exit, self._flow.entry]
+        makeup = np.asarray(10 ** (coupler.loss_db(conditions) / 20))
+        eastward = coupler.matrix(conditions) * makeup[..., None, None]
+        dark = np.zeros_like(eastward)
+        scattering = np.block([[dark, eastward.swapaxes(-1, -2)], [eastward, dark]])
+        return scattering[..., self._flow.exit, self._flow.entry]
 
     def _steps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """From each port: its route, whether that ends in a coupler, and the length of both."""
@@ -154,13 +187,21 @@ class Network:
             + heat_rad[route] * models.guide.wavenumber(conditions) / models.guide.wavenumber()
         )
 
+    @cached_property
+    def _bends(self) -> tuple[np.ndarray, csr_array]:
+        """The radii that light meets, and how far it turns at each on its way from each port."""
+        turn_rad = self._routes.turn_rad[self.routes]
+        met = np.unique(turn_rad.indices)
+        return RADII_NM[met] / NM_PER_UM, turn_rad[:, met]
+
     def _loss_db(self, conditions: Conditions) -> np.ndarray:
         routes, models, (route, coupled, length_um) = self._routes, self._models, self._steps()
         ends = np.array([routes.role, routes.far_type])[:, self._flow.ports]
-        bends_db = routes.turn_rad @ models.bend.loss_db(RADII_NM / NM_PER_UM, 1.0, conditions)
+        radii_um, turn_rad = self._bends
+        bends_db = (turn_rad @ models.bend.loss_db(radii_um, 1.0, conditions).T).T
         loss_db = (
             models.guide.loss_db(length_um)
-            + bends_db[route]
+            + bends_db
             + routes.crossings[route] * models.crossing.loss_db(conditions)
             + coupled * models.coupler.loss_db(conditions)
         )
@@ -179,6 +220,12 @@ def fidelity(wanted: np.ndarray, found: np.ndarray) -> float:
 def coupler_length_nm(models: DeviceModels) -> int:
     (west, _), _, (east, _), _ = models.pdk.devices.coupler.ports_nm
     return east - west
+
+
+def _phasors(phase_rad: np.ndarray) -> np.ndarray:
+    """In single precision, where a sine and a cosine are far quicker than an exponential."""
+    single = phase_rad.astype(np.float32)
+    return np.cos(single) + 1j * np.sin(single)
 
 
 def _follow(routes: Routes, inputs: np.ndarray) -> _Flow:
