@@ -11,18 +11,19 @@ model:
       kernels: 120
       kernel_size: 9
       cells: 8
-      scatter: 0.0006
+      stride: 2
+      scatter: 0.0003
       focal_um: 175000
-    binning: 4
+    binning: 2
     normalize_contrast: true
     response: sqrt
 train:
-  epochs: 18
+  epochs: 24
   batch_size: 128
   learning_rate: 0.03
-  electronics_learning_rate: 0.1
+  electronics_learning_rate: 0.2
   augment:
-    shift_px: 1
+    shift_px: 2
     flip: true
 quantize:
   levels: 16

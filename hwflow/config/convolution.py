@@ -26,7 +26,7 @@ class Convolution(Section):
     its errors. More gives brighter, smoother kernels that bear those better."""
     stride: int = Field(1, ge=1, le=256)
     """While the kernels train, estimate a camera pixel's light from points this many input pixels
-    apart. It must divide `binning`. 2 is about three times as fast. No score is computed so."""
+    apart. It must divide `binning`. A sixth as many epochs then follow at every pixel."""
     input_pitch_um: PositiveFloat = Field(8.0, le=1e5)
     """Side of one image pixel on the input modulator."""
     focal_um: FocalLength | tuple[FocalLength, FocalLength] | None = None

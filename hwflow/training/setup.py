@@ -77,6 +77,11 @@ class TrainingSetup:
     def epochs(self, stretch: Stretch) -> int:
         return stretch.epochs_of(self.batches)
 
+    def with_electronics_slowed(self, share: float) -> "TrainingSetup":
+        """The same setup, with this share of the electronic weights' learning rate."""
+        rate = {"electronics_learning_rate": share * self.settings.electronics_learning_rate}
+        return replace(self, settings=self.settings.model_copy(update=rate))
+
     def network(self, design: Design) -> Network:
         return Network(design).to(self.device)
 

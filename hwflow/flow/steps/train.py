@@ -13,6 +13,7 @@ from hwflow.nn.phases import phase_groups
 from hwflow.training.chips.disturbance import phase_noise
 from hwflow.training.loop.fit import Recipe, fit
 from hwflow.training.plates.efficiency import detector_efficiency
+from hwflow.training.plates.kernel_fit import finish_kernels
 from hwflow.training.plates.mask_fit import with_mask_made
 from hwflow.training.plates.relief_fit import History, ReliefFit, in_sequence
 from hwflow.training.pruning.census import census
@@ -37,6 +38,9 @@ def run(context: TrainContext) -> Trained:
     design, history = train(with_lifted_outputs(_with_fewest_cliffs(design), setup), recipe)
     if recipe.epochs and (start := better_start(design, setup)):
         design, more = train(start, recipe)
+        history = in_sequence(history + more)
+    if design.free_space and design.free_space.kernels:
+        design, more = finish_kernels(design, setup, recipe)
         history = in_sequence(history + more)
     phases = [group() for group in phase_groups(setup.network(design))]
     thin_accuracy = relief_epochs = None

@@ -26,9 +26,7 @@ def round_and_refit(
     stack = with_mask_on_levels(design.free_space, levels_rad, setup.device)
     if settings.epochs == 0:
         return replace(design, free_space=stack), []
-    rate = RATE_SHARE * setup.settings.electronics_learning_rate
-    gentle = setup.settings.model_copy(update={"electronics_learning_rate": rate})
     model = setup.network(replace(design, free_space=stack))
     recipe = Recipe(settings.epochs or 1, settings.learning_rate)
-    history = fit(model, replace(setup, settings=gentle), recipe, "quantize").history
+    history = fit(model, setup.with_electronics_slowed(RATE_SHARE), recipe, "quantize").history
     return model.design(), history
