@@ -1,4 +1,4 @@
-description: Grey Cats vs. Dogs through two lenses and one etched mask that convolves it with 48 kernels.
+description: Grey Cats vs. Dogs through two lenses and one etched mask that convolves it with 80 kernels.
 process: etched-silica
 data:
   source: cats-vs-dogs
@@ -9,20 +9,20 @@ model:
     wavelength_um: 0.532
     pitch_um: 8
     convolution:
-      kernels: 48
+      kernels: 80
       kernel_size: 9
       cells: 8
       stride: 2
-      scatter: 0.0006
-      focal_um: 200000
-    binning: 4
+      scatter: 0.0003
+      focal_um: 225000
+    binning: 2
     normalize_contrast: true
     response: sqrt
 train:
-  epochs: 24
+  epochs: 18
   batch_size: 128
   learning_rate: 0.03
-  electronics_learning_rate: 0.1
+  electronics_learning_rate: 0.2
   augment:
     shift_px: 3
     flip: true
