@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from _release import Command, Goal, Python, Row, compare, released_tree, run
 
-TRIALS = 200
+TRIALS = 100
 """At each of the flow's four values of σ, for each of four designs. The default is 1,000."""
 WRITE_IMAGES = """
 import numpy
@@ -28,8 +28,14 @@ step = importlib.import_module("hwflow.flow.steps.robustness")
 run_step("run", "robustness", ["robustness.trials=2", "robustness.chips=0"])
 """
 """It loads the kernels, and leaves the run with no simulated chips, which the trees treat apart."""
-CURVES_ALONE = "step._pdk_errors = lambda *arguments: {}"
 TRY = 'run_step("run", "robustness", ["robustness.trials={}"])'
+HOLD_CURVES = f"""
+curves, held = step._phase_curves, []
+step._phase_curves = lambda *arguments: held.extend(arguments) or {{}}
+step._pdk_errors = step.write_table = lambda *arguments: {{}}
+{TRY.format(TRIALS)}
+"""
+"""Runs the rest of the step, and keeps back what it hands to the curves."""
 
 
 def make_run(folder: Path) -> None:
@@ -44,11 +50,11 @@ if __name__ == "__main__":
     with TemporaryDirectory() as shared:
         make_run(Path(shared))
         copy = Python(f"import shutil; shutil.copytree({str(Path(shared, 'run'))!r}, 'run')")
-        curves = Python(TRY.format(TRIALS), before=OPEN_RUN + CURVES_ALONE)
-        whole = Python(TRY.format(TRIALS // 5), before=OPEN_RUN)
+        curves = Python("curves(*held)", before=OPEN_RUN + HOLD_CURVES)
+        whole = Python(TRY.format(TRIALS), before=OPEN_RUN)
         compare(
             [
                 Row(f"curves, {TRIALS} trials", curves, Goal(must=4, aim=10), setup=[copy]),
-                Row(f"whole step, {TRIALS // 5} trials", whole),
+                Row(f"whole step, {TRIALS} trials", whole),
             ]
         )

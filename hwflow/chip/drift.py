@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from hwflow.chip.cells.paths import unit_drifts_rad
 from hwflow.chip.cells.tiles import make_tiles
 from hwflow.chip.die.floorplan import Floorplan
 from hwflow.design.circuit import Circuit
@@ -17,14 +18,12 @@ def device_phases(plan: Floorplan) -> Callable[[Circuit, Conditions, PhaseErrors
 
     def lead_rad(circuit: Circuit, conditions: Conditions, errors: PhaseErrors) -> np.ndarray:
         entering_rad, leaving_rad = np.zeros((2, len(circuit), 2))
-        by_element = conditions.stacked()
+        unit_rad = unit_drifts_rad(plan.kit.models, conditions, errors)
         for kind, tile in tiles.items():
             if (chosen := circuit.kind == kind).any():
-                own = Conditions(*by_element[chosen].T)
-                drift = tile.paths.drift(plan.kit.models, own, errors)
-                entering_rad[chosen], leaving_rad[chosen] = drift
+                entering_rad[chosen], leaving_rad[chosen] = tile.paths.drift(unit_rad[chosen])
         is_delay = circuit.kind == Kind.DELAY
-        own = Conditions(*by_element[is_delay].T)
+        own = Conditions(*conditions.stacked()[is_delay].T)
         entering_rad[is_delay, 0] += plan.kit.delay_drift_rad(
             circuit.phase_rad[is_delay], own, errors
         )

@@ -1,7 +1,8 @@
 """How a chip departs from nominal, and how a simulated figure follows that."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import combinations
 from typing import Self
 
@@ -36,7 +37,16 @@ class Conditions:
 
     def stacked(self) -> np.ndarray:
         """The four shifts, in the order above, along a last axis."""
-        return np.stack(np.broadcast_arrays(*vars(self).values()), axis=-1).astype(float)
+        shifts = (getattr(self, field.name) for field in fields(self))
+        return np.stack(np.broadcast_arrays(*shifts), axis=-1).astype(float)
+
+    @cached_property
+    def _terms(self) -> np.ndarray:
+        """Those of a `Response`'s quadratic, along a last axis. Every device asks for the same."""
+        shifts = np.moveaxis(self.stacked() / _STEPS, -1, 0)
+        squares = [shifts[axis] ** 2 for axis in _CURVED]
+        products = [shifts[first] * shifts[second] for first, second in _PAIRS]
+        return np.stack([*shifts, *squares, *products], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,16 +79,7 @@ SAMPLES = [
     *(Conditions(*(_AXES[first] + _AXES[second]).tolist()) for first, second in _PAIRS),
 ]
 """The conditions at which every optical device is solved: as many as a `Response` has terms."""
-
-
-def _terms(conditions: Conditions) -> np.ndarray:
-    shifts = np.moveaxis(conditions.stacked() / _STEPS, -1, 0)
-    squares = [shifts[axis] ** 2 for axis in _CURVED]
-    products = [shifts[first] * shifts[second] for first, second in _PAIRS]
-    return np.stack([*shifts, *squares, *products], axis=-1)
-
-
-_TERMS_AT_SAMPLES = np.array([_terms(sample) for sample in SAMPLES[1:]])
+_TERMS_AT_SAMPLES = np.array([sample._terms for sample in SAMPLES[1:]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +99,7 @@ class Response:
         return cls(value, np.zeros(len(SAMPLES) - 1))
 
     def __call__(self, conditions: Conditions = NOMINAL) -> np.ndarray:
-        return self.nominal + _terms(conditions) @ self.coefficients
+        return self.nominal + conditions._terms @ self.coefficients
 
     def pinned(self, nominal: float) -> Self:
         """The same changes, about another nominal value."""

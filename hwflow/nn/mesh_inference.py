@@ -4,11 +4,16 @@ It gives what `Network.respond` does, with no gradient and several times sooner.
 product of real matrices, and the samples go through in parts that stay in the processor's cache.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hwflow.nn.network import Network
+from hwflow.design.activation import SOFTPLUS
+from hwflow.nn.network import Network, Stage
+from hwflow.nn.softplus import softplus_detectors
 from hwflow.nn.trainable import LayerErrors
 
 _VALUES_AT_ONCE = 70_000
@@ -20,34 +25,42 @@ _NO_ERRORS = LayerErrors()
 class MeshInference:
     """Calling it gives the network's outputs for `encoded`, under its phases as they then are.
 
-    The network has no masks, and detectors behind each layer. Its encoders must stay as they are.
+    The network has no masks, and detectors behind each layer. Its electronics must stay as they
+    are.
     """
 
     @torch.no_grad()
     def __init__(self, model: Network, encoded: Tensor) -> None:
-        self._stages = model.stages
+        self._stages, design = model.stages, model.source
         coordinates, self._basis = _in_a_real_basis(self._stages[0].entering(encoded, _NO_ERRORS))
         widest = max(len(stage.outputs) for stage in self._stages)
         parts = -(-len(encoded) * widest // _VALUES_AT_ONCE) if encoded.is_cpu else 1
         self._parts = coordinates.tensor_split(max(parts, 1))
+        self._detectors = [
+            softplus_detectors(stage, len(layer.circuit.outputs))
+            if encoded.is_cpu and activation == SOFTPLUS
+            else partial(_any_detectors, stage)
+            for stage, layer, activation in zip(
+                self._stages, design.layers, design.activations, strict=True
+            )
+        ]
 
     @torch.no_grad()
     def __call__(self) -> Tensor:
         first, *later = (stage.mesh.matrix(self._basis.device) for stage in self._stages)
-        matrices = [first @ self._basis.T, *later]
-        weights = [torch.cat([matrix.real, matrix.imag]) for matrix in matrices]
-        return torch.cat([self._respond(part, matrices, weights) for part in self._parts])
+        products = [_product_with(matrix) for matrix in (first @ self._basis.T, *later)]
+        return torch.cat([self._respond(part, products) for part in self._parts])
 
-    def _respond(self, values: Tensor, matrices: list[Tensor], weights: list[Tensor]) -> Tensor:
+    def _respond(self, values: Tensor, products: list[Callable[[Tensor], Tensor]]) -> Tensor:
         for number, stage in enumerate(self._stages):
             fields = stage.entering(values, _NO_ERRORS) if number else values
-            if fields.is_complex():
-                power = (fields @ matrices[number].T).abs().square()
-            else:
-                real, imaginary = _product(fields.float(), weights[number]).tensor_split(2, 1)
-                power = real.square().addcmul_(imaginary, imaginary)
-            values = stage.detected(power)
+            values = self._detectors[number](products[number](fields))
         return values
+
+
+def _any_detectors(stage: Stage, parts: Tensor) -> Tensor:
+    real, imaginary = parts.tensor_split(2, 1)
+    return stage.detected(real.square().addcmul_(imaginary, imaginary))
 
 
 def _in_a_real_basis(fields: Tensor) -> tuple[Tensor, Tensor]:
@@ -62,8 +75,18 @@ def _in_a_real_basis(fields: Tensor) -> tuple[Tensor, Tensor]:
     return (parts @ directions.T).float(), basis.to(torch.complex64)
 
 
-def _product(values: Tensor, weights: Tensor) -> Tensor:
-    """On AMD's processors, oneDNN is twice as fast as the MKL that torch would use."""
-    if values.is_cpu and weights.numel() and torch.backends.mkldnn.is_available():
-        return functional.linear(values.to_mkldnn(), weights.to_mkldnn()).to_dense()
-    return functional.linear(values, weights)
+def _product_with(matrix: Tensor) -> Callable[[Tensor], Tensor]:
+    """From (samples, inputs) fields to their outputs' real parts, and then the imaginary ones."""
+    weights = torch.cat([matrix.real, matrix.imag])
+    # On AMD's processors, oneDNN is twice as fast as the MKL that torch would use.
+    is_quick = weights.is_cpu and weights.numel() and torch.backends.mkldnn.is_available()
+    weights = weights.to_mkldnn() if is_quick else weights
+
+    def product(fields: Tensor) -> Tensor:
+        if fields.is_complex():
+            leaving = fields @ matrix.T
+            return torch.cat([leaving.real, leaving.imag], 1)
+        fields = fields.float().to_mkldnn() if is_quick else fields.float()
+        return functional.linear(fields, weights).to_dense()
+
+    return product

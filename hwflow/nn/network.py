@@ -91,9 +91,13 @@ class Stage(nn.Module):
 
     def detected(self, power: Tensor) -> Tensor:
         """The value of every output, from the powers on those that have a port."""
-        power, own = self._on_every_output(power), self.own_log_gain
-        squared = power * (2 * (self.log_gain if own is None else self.log_gain + own)).exp()
+        squared = self._on_every_output(power) * self.squared_gain()
         return passed_on(squared, self.offset, self._activation)
+
+    def squared_gain(self) -> Tensor:
+        """What multiplies the power on every output, or on each."""
+        own = self.own_log_gain
+        return (2 * (self.log_gain if own is None else self.log_gain + own)).exp()
 
 
 class Network(Trainable):

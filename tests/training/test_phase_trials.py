@@ -14,6 +14,7 @@ from hwflow.design.response import DeviceResponse
 from hwflow.nn.encoder import EncoderNet
 from hwflow.nn.mesh_inference import MeshInference
 from hwflow.nn.network import Network
+from hwflow.nn.softplus import softplus_detectors
 from hwflow.training.chips.phase_trials import phase_trials
 from hwflow.training.setup import TrainingSetup
 from tests.circuits import random_errors
@@ -62,6 +63,17 @@ def test_the_quick_route_gives_the_networks_own_outputs(options):
     torch.testing.assert_close(MeshInference(model, encoded)(), expected, rtol=1e-4, atol=1e-3)
     setup, split = setup_for(encoded.numpy(), expected.argmax(1).numpy())
     assert phase_trials(design, [0, 1e-7], setup, split, 2, "").min() > 0.999
+
+
+def test_the_fused_detectors_give_a_softplus_at_any_level():
+    design = pruned_design(np.random.default_rng(1))
+    design.circuits[0].outputs[[2, 5]] = -1
+    stage = Network(design).requires_grad_(False).stages[0]
+    stage.offset.copy_(torch.linspace(-25, 3, 14))
+    parts = torch.logspace(-3, 2, 2400).reshape(24, 100).T.flip(1)
+    parts = torch.cat([parts, parts.flip(1)])
+    wanted = stage.detected(parts[:, :12] ** 2 + parts[:, 12:] ** 2)
+    torch.testing.assert_close(softplus_detectors(stage, 14)(parts), wanted, rtol=1e-6, atol=5e-6)
 
 
 def test_trials_agree_with_a_direct_monte_carlo():

@@ -10,6 +10,7 @@ from scipy.stats import unitary_group
 
 from hwflow.chip.cells import curves
 from hwflow.chip.cells.kit import Kit
+from hwflow.chip.cells.paths import unit_drifts_rad
 from hwflow.chip.cells.tiles import make_tiles
 from hwflow.chip.netlist import MODELS
 from hwflow.design.clements import clements_mesh, svd_layer
@@ -167,7 +168,7 @@ def drifted(circuit, pdk, conditions, errors):
     field[:-1] = np.arange(circuit.wires)[:, None] == circuit.inputs
     for kind, wire, phase_rad in zip(circuit.kind, circuit.wire, circuit.phase_rad, strict=True):
         element, paths = TYPES[kind], tiles[kind].paths
-        drift = paths.drift(models, conditions, errors)
+        drift = paths.drift(unit_drifts_rad(models, conditions, errors))
         bends_db = [
             a.bend_db + b.bend_db for a, b in zip(paths.entering, paths.leaving, strict=True)
         ]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hwflow.chip.gds import NM_PER_UM
+from hwflow.design.circuit import TWO_PI
 from hwflow.devices import NO_ERRORS, NOMINAL, Conditions, DeviceModels, PhaseErrors
 
 
@@ -31,17 +32,34 @@ class Path:
         straight_rad = models.guide.phase_rad(self.drawn_nm / NM_PER_UM, conditions)
         return straight_rad + models.bend.curve_rad(self.bending_per_nm * NM_PER_UM, conditions)
 
-    def phase_rad(
-        self, models: DeviceModels, conditions: Conditions, errors: PhaseErrors
-    ) -> np.ndarray:
-        ports_rad = models.coupler.port_phases_rad(conditions)[..., list(self.coupler_ports)]
-        return (
-            self.guide_rad(models, conditions)
-            + models.bend.error_rad(self.bending_per_nm * NM_PER_UM, errors.bend_rad)
-            + self.crossings * (models.crossing.phase_rad(conditions) + errors.crossing_rad)
-            + ports_rad.sum(axis=-1)
-            + len(self.coupler_ports) * errors.coupler_rad / 2
-        )
+    @property
+    def amounts(self) -> np.ndarray:
+        """How much it has of each thing that `_unit_phases_rad` lists."""
+        ports = np.bincount(np.array(self.coupler_ports, int), minlength=4)
+        own = self.drawn_nm / NM_PER_UM, self.bending_per_nm * NM_PER_UM, self.crossings
+        return np.array([*own, *ports])
+
+
+def _unit_phases_rad(
+    models: DeviceModels, conditions: Conditions, errors: PhaseErrors
+) -> np.ndarray:
+    """On a last axis: a µm of guide, a unit of bending, a crossing, and each port of a coupler."""
+    at_ports_rad = np.moveaxis(models.coupler.port_phases_rad(conditions), -1, 0)
+    each = np.broadcast_arrays(
+        models.guide.phase_rad(1.0, conditions),
+        models.bend.curve_rad(1.0, conditions) + models.bend.error_rad(1.0, errors.bend_rad),
+        models.crossing.phase_rad(conditions) + errors.crossing_rad,
+        *(port_rad + errors.coupler_rad / 2 for port_rad in at_ports_rad),
+    )
+    return np.stack(each, axis=-1)
+
+
+def unit_drifts_rad(
+    models: DeviceModels, conditions: Conditions = NOMINAL, errors: PhaseErrors = NO_ERRORS
+) -> np.ndarray:
+    """How far those phases have moved from nominal. Any argument may hold arrays."""
+    nominal_rad = _unit_phases_rad(models, NOMINAL, NO_ERRORS)
+    return _unit_phases_rad(models, conditions, errors) - nominal_rad
 
 
 class Drift(NamedTuple):
@@ -65,22 +83,10 @@ class Paths:
     leaving: tuple[Path, Path] = (Path(), Path())
     """The rest, by the wire on which it leaves."""
 
-    def drift(
-        self,
-        models: DeviceModels,
-        conditions: Conditions = NOMINAL,
-        errors: PhaseErrors = NO_ERRORS,
-    ) -> Drift:
-        """How far the routes have moved from nominal, within ±π. Any argument may hold arrays.
-
-        >>> tiles[Kind.CROSSING].paths.drift(models, Conditions(width_shift_nm=5))
-        """
-
-        def moved_rad(path: Path) -> np.ndarray:
-            nominal_rad = path.phase_rad(models, NOMINAL, NO_ERRORS)
-            return path.phase_rad(models, conditions, errors) - nominal_rad
-
-        entering_rad = np.stack([moved_rad(path) for path in self.entering], axis=-1)
-        leaving_rad = np.stack([moved_rad(path) for path in self.leaving], axis=-1)
-        leaving_rad -= moved_rad(self.idle)[..., None]
-        return Drift(np.angle(np.exp(1j * entering_rad)), np.angle(np.exp(1j * leaving_rad)))
+    def drift(self, unit_rad: np.ndarray) -> Drift:
+        """How far the routes have moved from nominal, within ±π, given `unit_drifts_rad`."""
+        entering = np.array([path.amounts for path in self.entering])
+        leaving = np.array([path.amounts - self.idle.amounts for path in self.leaving])
+        return Drift(
+            *((unit_rad @ each.T + np.pi) % TWO_PI - np.pi for each in (entering, leaving))
+        )

@@ -38,11 +38,17 @@ def made_chip(
     """
     noise = phase_noise(model, sigma_pi)
     noise_shares = [share * ("receiver" in sources) for share in fabrication.noise_shares]
+    last: dict[bytes, list[KnownErrors]] = {}
 
     def steady_errors() -> list[KnownErrors]:
+        """Worked out again only if the phases have changed, which in trials they do not."""
         meshes = [stage.mesh.circuit() for stage in model.stages]
-        driving = fabrication.of_driving(meshes, has_dac_steps="drive" in sources)
-        return _summed(driving, known) if known else driving
+        key = b"".join(mesh.phase_rad.tobytes() + mesh.heater.tobytes() for mesh in meshes)
+        if key not in last:
+            driving = fabrication.of_driving(meshes, has_dac_steps="drive" in sources)
+            last.clear()
+            last[key] = _summed(driving, known) if known else driving
+        return last[key]
 
     def draw(rng: np.random.Generator) -> HardwareErrors:
         drawn = _summed(steady_errors(), fabrication.drawn(sources, rng))
