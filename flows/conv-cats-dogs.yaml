@@ -21,8 +21,8 @@ model:
 train:
   epochs: 18
   batch_size: 128
-  learning_rate: 0.03
-  electronics_learning_rate: 0.2
+  learning_rate: 0.02
+  electronics_learning_rate: 0.1
   augment:
     shift_px: 3
     flip: true

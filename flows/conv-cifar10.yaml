@@ -11,19 +11,18 @@ model:
       kernels: 120
       kernel_size: 9
       cells: 8
-      stride: 2
       scatter: 0.0003
       focal_um: 175000
     binning: 2
     normalize_contrast: true
     response: sqrt
 train:
-  epochs: 24
+  epochs: 16
   batch_size: 128
-  learning_rate: 0.03
-  electronics_learning_rate: 0.2
+  learning_rate: 0.02
+  electronics_learning_rate: 0.15
   augment:
-    shift_px: 2
+    shift_px: 1
     flip: true
 quantize:
   levels: 16
