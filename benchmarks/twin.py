@@ -25,7 +25,7 @@ from hwflow.lab.plan import probing_plan
 from hwflow.lab.readings import Plan, Readings, take_readings
 from hwflow.lab.stored_run import job_of
 
-PORTS = (8, 16)
+PORTS = (8, 12)
 STEPS, BATCH, RATE, FOUND_ERROR = (600, 1200, 2400), 64, 0.1, 0.1
 """As in hwflow's search, a descent that has not found the phases is followed by a longer one."""
 

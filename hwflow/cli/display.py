@@ -14,7 +14,8 @@ _TARGET_FIGURES = (
 )
 _CONTROLS = ("linear", "no_optics", "untrained_optics")
 _HEADLINES = (
-    *("bench_accuracy", "worst_bench_accuracy", "bench_fidelity", "bench_power_mw", "readings"),
+    *("bench_accuracy", "worst_bench_accuracy", "bench_balanced_accuracy", "bench_fidelity"),
+    *("bench_power_mw", "readings"),
     *("test_accuracy", "test_balanced_accuracy", "readback_accuracy", "uncalibrated_accuracy"),
     *("calibrated_accuracy", "photons_per_image", "energy_per_image_j"),
     *("bench_score", "bench_rms_error", "uncalibrated_score", "readback_agreement"),

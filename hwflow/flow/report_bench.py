@@ -17,6 +17,8 @@ def bench_headlines(sources: Sources) -> Iterator[tuple[str, str]]:
                 f"Worst of {count} {'chips' if benched.chips else 'benches'}",
                 f"{benched.worst_bench_accuracy:.2%}",
             )
+    if benched.bench_balanced_accuracy is not None:
+        yield f"Balanced accuracy {where}", f"{benched.bench_balanced_accuracy:.2%}"
     if benched.bench_fidelity is not None:
         yield f"Fidelity {where}", f"{benched.bench_fidelity:.4f}"
     if benched.bench_power_mw is not None:

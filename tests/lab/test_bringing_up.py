@@ -167,11 +167,16 @@ def test_the_plan_keeps_to_the_chips_power(run):
     assert 0.99 * most_mw < power_mw.max() <= most_mw
 
 
-def test_the_bench_step_heads_the_report(run):
+def test_the_bench_step_heads_the_report(run, monkeypatch):
+    monkeypatch.setattr("hwflow.training.objective.classes.UNEVEN_RATIO", 0)
     metrics, _ = hwflow("bench", run, "--set=bench={chips: 2, refining_readings: 200}")
     accuracies = [chip["accuracy"] for chip in metrics["chips"]]
     assert metrics["worst_bench_accuracy"] == min(accuracies) > 0.9
     assert metrics["bench_accuracy"] == pytest.approx(np.mean(accuracies))
+    # The classes are of one size, so their mean recall is the accuracy.
+    for whose in "bench", "bench_validation":
+        plain = metrics[f"{whose}_accuracy"]
+        assert metrics[f"{whose}_balanced_accuracy"] == pytest.approx(plain, abs=0.005)
     assert 0 < metrics["readings"] - len(job_of(run).plan()) <= 200
     tables = [(run / "bench" / f"chip-{n}" / "heaters.csv").read_text() for n in range(2)]
     rows = [row for table in tables for row in csv.DictReader(table.splitlines())]

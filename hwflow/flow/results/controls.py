@@ -71,8 +71,9 @@ class Controlled(Result):
         The design is taken after bring-up, where that gave the same kind of figure.
         """
         score, whose = self.design_accuracy, "the design's {}"
-        if benched and benched.bench_accuracy is not None and "balanced" not in self.scored_by:
-            score, whose = benched.bench_accuracy, "the design's {} on the bench"
+        name = "bench_balanced_accuracy" if "balanced" in self.scored_by else "bench_accuracy"
+        if (on_bench := getattr(benched, name, None)) is not None:
+            score, whose = on_bench, "the design's {} on the bench"
         best = max(self.controls, key=lambda control: control.test, default=None)
         if best is None or score - best.test > self.sampling_error:
             return ""

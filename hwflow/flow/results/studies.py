@@ -62,7 +62,9 @@ class Trials(Result):
 class BenchedChip(Figures):
     chip: int
     accuracy: float | None = None
+    balanced_accuracy: float | None = None
     validation_accuracy: float | None = None
+    validation_balanced_accuracy: float | None = None
     rms_error: float | None = None
     fidelity: float | None = None
     amplitude_fidelity: float | None = None
@@ -88,6 +90,9 @@ class Benched(Result):
     worst_bench_accuracy: float | None = None
     bench_validation_accuracy: float | None = None
     """What designs are chosen by. A real chip is spared these readings."""
+    bench_balanced_accuracy: float | None = None
+    bench_validation_balanced_accuracy: float | None = None
+    """The balanced accuracies are given where classes are uneven."""
     bench_fidelity: float | None = None
     worst_bench_fidelity: float | None = None
     unknown_port_phases: int | None = None

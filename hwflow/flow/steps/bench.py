@@ -1,8 +1,10 @@
 """Bring up simulated chips, or a real one, with only what a lab has, and test them there."""
 
 import logging
+from collections.abc import Iterable
 from statistics import fmean
 
+from hwflow.data import Split
 from hwflow.flow import optical_bench
 from hwflow.flow.declarations import BenchContext
 from hwflow.flow.results import Benched, BenchedChip
@@ -31,17 +33,19 @@ def run(context: BenchContext) -> Benched:
     else:
         chips = [_rehearsed(context, job, number) for number in range(job.settings.chips)]
     accuracies = [chip.accuracy for chip in chips if chip.accuracy is not None]
-    validated = [chip.validation_accuracy for chip in chips if chip.validation_accuracy is not None]
     fidelities = [chip.fidelity for chip in chips if chip.fidelity is not None]
-    errors = [chip.rms_error for chip in chips if chip.rms_error is not None]
     return Benched(
         scored_by=context.setup.objective.scored_by if accuracies else None,
-        bench_rms_error=fmean(errors) if errors else None,
+        bench_rms_error=_mean(chip.rms_error for chip in chips),
         driver=driver.name if driver else None,
-        bench_accuracy=fmean(accuracies) if accuracies else None,
+        bench_accuracy=_mean(accuracies),
         worst_bench_accuracy=min(accuracies, default=None),
-        bench_validation_accuracy=fmean(validated) if validated else None,
-        bench_fidelity=fmean(fidelities) if fidelities else None,
+        bench_validation_accuracy=_mean(chip.validation_accuracy for chip in chips),
+        bench_balanced_accuracy=_mean(chip.balanced_accuracy for chip in chips),
+        bench_validation_balanced_accuracy=_mean(
+            chip.validation_balanced_accuracy for chip in chips
+        ),
+        bench_fidelity=_mean(fidelities),
         worst_bench_fidelity=min(fidelities, default=None),
         unknown_port_phases=_unknown_port_phases(job) if fidelities else None,
         bench_power_mw=fmean(chip.mesh_power_mw + chip.encoder_power_mw for chip in chips),
@@ -49,6 +53,11 @@ def run(context: BenchContext) -> Benched:
         chips=chips,
         not_included=list(_NOT_IN_A_CASCADE) if context.design.free_space else None,
     )
+
+
+def _mean(figures: Iterable[float | None]) -> float | None:
+    measured = [figure for figure in figures if figure is not None]
+    return fmean(measured) if measured else None
 
 
 def _unknown_port_phases(job: TrainingJob) -> int:
@@ -74,23 +83,22 @@ def _tested(
 ) -> BenchedChip:
     (folder := context.folder / f"chip-{number}").mkdir()
     job.save(found, folder)
-    accuracy = validation_accuracy = rms_error = fidelity = amplitude_fidelity = None
+    test, validation, scores = {}, {}, None
     if job.chip.has_encoders:
-        data, objective = context.dataset, context.setup.objective
-        figures = objective.figures(found.outputs(bench, data.test.samples), data.test)
-        accuracy, rms_error = figures[objective.score_name], figures.get("rms_error")
+        test = _figures(context, found, bench, context.dataset.test)
         if simulated:
-            outputs = found.outputs(bench, data.validation.samples)
-            validation_accuracy = objective.score(outputs, data.validation)
+            validation = _figures(context, found, bench, context.dataset.validation)
     else:
-        fidelity, amplitude_fidelity = matrix_scores(found, job.aims, bench, simulated)
+        scores = matrix_scores(found, job.aims, bench, simulated)
     return BenchedChip(
         chip=number,
-        accuracy=accuracy,
-        validation_accuracy=validation_accuracy,
-        rms_error=rms_error,
-        fidelity=fidelity,
-        amplitude_fidelity=amplitude_fidelity,
+        accuracy=test.get("accuracy"),
+        balanced_accuracy=test.get("balanced_accuracy"),
+        validation_accuracy=validation.get("accuracy"),
+        validation_balanced_accuracy=validation.get("balanced_accuracy"),
+        rms_error=test.get("rms_error"),
+        fidelity=scores.fidelity if scores else None,
+        amplitude_fidelity=scores.amplitude_fidelity if scores else None,
         twin_error=found.twin.held_out_error,
         mesh_power_mw=found.calibration.mesh_power_mw(job.chip),
         encoder_power_mw=found.calibration.encoder_power_mw(job.chip),
@@ -98,3 +106,12 @@ def _tested(
         dead_heaters=found.dead_heaters,
         dark_ports=found.dark_ports,
     )
+
+
+def _figures(
+    context: BenchContext, found: BroughtUp, bench: Bench, split: Split
+) -> dict[str, float]:
+    """Those of the chip's readings, with any target's score as `accuracy`."""
+    objective = context.setup.objective
+    figures = objective.figures(found.outputs(bench, split.samples), split)
+    return figures | {"accuracy": figures[objective.score_name]}

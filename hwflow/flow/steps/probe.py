@@ -2,6 +2,7 @@
 
 import logging
 
+from hwflow.flow import optical_bench
 from hwflow.flow.declarations import ProbeContext
 from hwflow.flow.results import Probed
 from hwflow.lab.tables import DRIFT_PLAN_FILE, PLAN_FILE, ROW, write_plan
@@ -9,8 +10,6 @@ from hwflow.lab.tables import DRIFT_PLAN_FILE, PLAN_FILE, ROW, write_plan
 
 def run(context: ProbeContext) -> Probed:
     if not context.design.layers:
-        from hwflow.flow import optical_bench  # Brings torch, which a chip's plan has no use for.
-
         return optical_bench.probe(context)
     job = context.job()
     chip, plan = job.chip, job.plan()
