@@ -22,7 +22,7 @@ train:
   epochs: 18
   batch_size: 128
   learning_rate: 0.02
-  electronics_learning_rate: 0.1
+  electronics_learning_rate: 0.04
   augment:
     shift_px: 3
     flip: true

@@ -20,7 +20,7 @@ train:
   epochs: 16
   batch_size: 128
   learning_rate: 0.02
-  electronics_learning_rate: 0.15
+  electronics_learning_rate: 0.04
   augment:
     shift_px: 1
     flip: true

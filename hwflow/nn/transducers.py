@@ -12,7 +12,7 @@ from hwflow.config.optics import Optics
 from hwflow.design.fourier import FourierLayout
 from hwflow.design.free_space import DARK, FreeSpace, input_zoom
 from hwflow.nn.diffraction import phasor, subdivide
-from hwflow.nn.tiles import RegionMeans, Tiles
+from hwflow.nn.tiles import Tiles
 
 
 def grey_values(images: Tensor, optics: Optics) -> Tensor:
@@ -110,7 +110,6 @@ class Readout(nn.Module):
             regions = [pixels[y : y + side, x : x + side] for y, x, side in free_space.detectors]
             self.register_buffer("regions", torch.tensor(np.array(regions)), persistent=False)
         self.tiles = Tiles(FourierLayout(self.optics)) if self.optics.convolution else None
-        self.means = RegionMeans(len(self.tiles.layout.tiles)) if self.tiles else None
 
     @property
     def has_camera(self) -> bool:
@@ -153,15 +152,10 @@ class Readout(nn.Module):
         """The outputs, from what `read_pixels` gives."""
         relative = self._relative(read)
         if self.kind == "hybrid":
-            weight = self.weight * self.unit
-            excess = self.means(relative, weight, self.bias) if self.means else relative - 1
-            return functional.linear(excess, weight, self.bias)
+            return functional.linear(relative - 1, self.weight * self.unit, self.bias)
         return self.weight * relative + (self.bias if self.has_camera else 0)
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """The weight and bias as a design holds them."""
         weight = self.weight.numpy(force=True).astype(float) * self.unit
-        if not self.has_camera:
-            return weight, np.zeros(0)
-        shift = self.means.shift_of_scores(self.weight * self.unit) if self.means else 0
-        return weight, (self.bias - shift).numpy(force=True).astype(float)
+        return weight, self.bias.numpy(force=True).astype(float) if self.has_camera else np.zeros(0)

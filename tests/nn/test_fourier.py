@@ -137,14 +137,3 @@ def test_a_made_mask_gives_its_kernels_light_and_careful_rounding_keeps_it():
 def test_optics_that_would_not_convolve_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         optics(**settings)
-
-
-def test_the_regions_means_change_no_score_at_first_and_fold_into_the_design():
-    stack = with_kernels(binning=2, convolution={"scatter": 0})
-    model = KernelNet(stack)
-    before = model.eval()(IMAGES)
-    torch.testing.assert_close(model.train()(IMAGES), before)
-    model(IMAGES**4)
-    after = model.eval()(IMAGES)
-    assert not torch.allclose(after, before, atol=1e-4)
-    torch.testing.assert_close(KernelNet(model.design()).eval()(IMAGES), after)
