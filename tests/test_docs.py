@@ -1,4 +1,4 @@
-"""The manual: its links resolve, and its API page is whole, current and true."""
+"""The manual: its links resolve, its commands exist, and its API page is whole, current and true."""
 
 import doctest
 import inspect
@@ -10,7 +10,8 @@ import pytest
 
 from docs import make_api
 from hwflow.cli import main
-from hwflow.config.schema import Section
+from hwflow.config.flow import Flow
+from hwflow.config.schema import Section, section_type
 from hwflow.flow.metrics import Figures
 
 ROOT = Path(__file__).parents[1]
@@ -44,6 +45,12 @@ def broken_links(page):
     ]
 
 
+def is_setting(key, section=Flow):
+    name, _, rest = key.partition(".")
+    field = section and section.model_fields.get(name)
+    return bool(field) and (not rest or is_setting(rest, section_type(field.annotation)))
+
+
 def test_every_link_resolves():
     assert {page.name: broken for page in PAGES if (broken := broken_links(page))} == {}
 
@@ -63,6 +70,16 @@ def test_the_readme_lists_every_page_and_every_picture_is_shown():
 def test_the_table_of_commands_has_every_command():
     listed = re.findall(r"^\| `([a-z-]+)", prose(ROOT / "docs" / "runs.md"), re.MULTILINE)
     assert set(main.commands) <= set(listed)
+
+
+def test_the_commands_that_are_shown_have_those_options_and_settings():
+    text = "\n".join(page.read_text("utf-8") for page in PAGES).replace("\\\n", " ")
+    for name, rest in re.findall(r"^ *hwflow ([a-z-]+) (.*)", text, re.MULTILINE):
+        if command := main.commands.get(name):
+            options = {each for own in command.params for each in own.opts + own.secondary_opts}
+            assert set(re.findall(r" (--[a-z-]+)", f" {rest}")) <= options, rest
+    for key in re.findall(r"--(?:set|vary) ['\"]?([a-z_.]+)=", text):
+        assert is_setting(key) or key == "a.b", key
 
 
 def test_the_api_page_is_current():
