@@ -70,7 +70,7 @@ Step = Command | Python
 
 @dataclass(frozen=True)
 class Goal:
-    """How many times less CPU time than the release this tree must take, and aims to take."""
+    """How many times faster than the release, or than a peer, this tree must be and aims to be."""
 
     must: float
     aim: float | None = None

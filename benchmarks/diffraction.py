@@ -9,6 +9,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 
 import torch
+from _release import Goal
 from _timing import Timing, apart, describe, devices, fastest, print_row
 from torch import Tensor
 from torch.nn import functional
@@ -19,6 +20,8 @@ from hwflow.nn import DiffractiveStack
 LAYERS, WAVELENGTH_UM, PITCH_UM, GAP_UM = 5, 0.532, 0.266, 21.28
 CASES = ((100, 64), (28, 64), (127, 64), (512, 8), (100, 1), (100, 1000))
 """The side of the grid and the batch."""
+GOAL = Goal(must=4.9, aim=8)
+"""Against the faster peer, for the first case on a CPU. The release reached 4.9."""
 Model = tuple[Callable[[Tensor], Tensor], list[Tensor]]
 
 
@@ -119,6 +122,9 @@ def main() -> None:
                 name = tool.__name__ + ", graph" * in_graph
                 error = timing.error(timings[hwflow, False].results)
                 print_row(f"{side:>4} {batch:>5}", name, timing, timings[rows[0]], error, most=5e-3)
+            if peers and (device, (side, batch)) == ("cpu", CASES[0]):
+                peer_s = min(timings[peer, False].time_s for peer in peers)
+                print(GOAL.verdict(peer_s / timings[hwflow, False].time_s))
 
 
 if __name__ == "__main__":

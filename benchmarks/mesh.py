@@ -8,6 +8,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import torch
+from _release import Goal
 from _timing import Timing, apart, describe, devices, fastest, print_row
 from torch import Tensor
 
@@ -18,6 +19,8 @@ from hwflow.nn import ClementsMesh, Interferometer
 
 CASES = ((256, 128), (8, 128), (33, 128), (500, 128), (256, 1), (256, 1000), (1024, 128))
 """Ports and batch."""
+GOAL = Goal(must=52, aim=80)
+"""Against per-column PyTorch, for the first case on a CPU. The release reached 52."""
 Model = tuple[Callable[[Tensor], Tensor], list[Tensor]]
 
 
@@ -106,6 +109,8 @@ def main() -> None:
                 timing, error = apart(device, measure, tool, ports, batch, in_graph)
                 own, name = own or timing, tool + ", graph" * in_graph
                 print_row(f"{ports:>5} {batch:>5}", name, timing, own, error, most=1e-3)
+                if (device, tool, (ports, batch)) == ("cpu", "per-column", CASES[0]):
+                    print(GOAL.verdict(timing.time_s / own.time_s))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from _release import Goal
 from _timing import describe, fastest, print_row
 
 from hwflow.design.clements import clements_mesh
@@ -46,6 +47,7 @@ def compare(ports: int, samples: int) -> None:
     own, plain = fastest(kernel, "cpu"), fastest(reference, "cpu")
     for tool, timing in ("hwflow", own), ("reference.transmit", plain):
         print_row(f"{ports:>5} {samples:>7}", tool, timing, own, timing.error(own.results), 1e-4)
+    print(Goal(must=10).verdict(plain.time_s / own.time_s))
 
 
 if __name__ == "__main__":

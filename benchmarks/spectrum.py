@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 import jax
 import numpy as np
 import sax
+from _release import Goal
 from scipy.stats import unitary_group
 
 from hwflow.chip.netlist import MODELS
@@ -27,7 +28,7 @@ from hwflow.verify.layout.extraction import extract
 
 PORTS = (4, 8)
 SHIFTS_NM = np.linspace(-5, 5, 201)
-MUST = 10
+GOAL = Goal(must=10)
 """At the larger size. At the smaller, hwflow's time is mostly that of calling NumPy."""
 PDK = load_pdk("generic")
 Sweep = Callable[[], np.ndarray]
@@ -81,9 +82,9 @@ def main() -> None:
             *peer_s, theirs = timed(sax_sweep, run / "export-gds", ports)
         error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
         for name, own, peer in zip(("first", "later"), own_s, peer_s, strict=True):
-            verdict = f"must {MUST}×: {'met' if peer / own >= MUST else 'MISSED'}"
+            verdict = GOAL.verdict(peer / own) if ports == PORTS[-1] else ""
             figures = f"{own:>8.4f} {peer:>8.3f} {peer / own:>6.1f}× {error:>6.0e}"
-            print(f"{ports:>5} {name} {figures}  {verdict * (ports == PORTS[-1])}", flush=True)
+            print(f"{ports:>5} {name} {figures}  {verdict}", flush=True)
         if not error < 0.05:
             raise SystemExit("SAX and hwflow disagree.")
 

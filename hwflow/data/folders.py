@@ -42,6 +42,9 @@ def read_image_folders(path: Path, settings: Data) -> Source:
 def _digest(path: Path) -> str:
     """Of the files' contents, which are far quicker to read than to decode."""
     digest = hashlib.sha256(f"{_READER_VERSION} {PIL.__version__}".encode())
+    if path.is_file():
+        with path.open("rb") as archive:
+            return hashlib.file_digest(archive, lambda: digest).hexdigest()
     for place, content in read_members(path, IMAGE_SUFFIXES):
         digest.update(ascii((place, len(content))).encode() + content)
     return digest.hexdigest()

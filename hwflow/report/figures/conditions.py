@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from hwflow.data.table import Table
-from hwflow.report.figures.style import GREY, accuracy_axis, panels, series, share_accuracy_axis
+from hwflow.report.figures.style import GREY, accuracy_axis, panels, series
 from hwflow.verify.tolerance import TOLERATED_LOSS
 
 
@@ -26,5 +26,7 @@ def accuracy_by_condition(curves: Table, bandwidth_nm: float, range_k: float) ->
         is_open_ended = any(np.all(accuracy[side] >= floor) for side in (shift < 0, shift > 0))
         axes.set(xlabel=label, title=f"{name}: {'at least ' if is_open_ended else ''}{span}")
         accuracy_axis(axes, "Test accuracy" if axes is row[0] else "")
-    share_accuracy_axis(row)
+    row[1].sharey(row[0])
+    row[1].tick_params(labelleft=False)
+    row[0].autoscale(axis="y")
     return figure

@@ -66,6 +66,7 @@ def _panel_for_each(curves: Table, labels: dict[str, str]) -> Figure:
             axes.sharey(grid[0, 0])
         _band(axes, curves, np.isin(errors, ["none", kind]), bound, kind)
         accuracy_axis(axes, "Test accuracy" if axes in grid[:, 0] else "")
+        axes.tick_params(labelleft=axes in grid[:, 0])
         axes.set_xlabel(labels[kind])
         if kind in _IN_DECADES:
             axes.set_xscale("log")

@@ -62,14 +62,6 @@ def accuracy_axis(axes: Axes, label: str) -> None:
     axes.grid(axis="y", alpha=0.3, linewidth=0.5)
 
 
-def share_accuracy_axis(row: np.ndarray) -> None:
-    """Give a row of panels one scale, which the first of them shows."""
-    for axes in row[1:]:
-        axes.sharey(row[0])
-        axes.tick_params(labelleft=False)
-    row[0].autoscale(axis="y")
-
-
 def series(table: Table, heading: str) -> np.ndarray:
     """One column of a step's curves."""
     return table.numbers([table.column(heading)])[:, 0]
