@@ -13,7 +13,7 @@ from hwflow.design.imported import imported_matrix
 from hwflow.design.network import Design
 from hwflow.design.storage import save_design
 from hwflow.errors import InputError
-from hwflow.flow.needs import Setting
+from hwflow.flow.needs import Inherited, Setting
 from hwflow.flow.outcome import DESIGN_FILE, Outcome
 from hwflow.flow.results import DesignResult
 
@@ -93,6 +93,8 @@ class TuningContext(DataContext):
     electronics_learning_rate = Setting[float]("train.electronics_learning_rate")
     distill = Setting[Distill | None]("train.distill")
     augment = Setting[Augment]("train.augment")
+    follows_import = Inherited[bool | None]("imported.teaches")
+    """Decides whether the import left a lesson, which its design does not show."""
 
     @cached_property
     def teacher(self) -> tuple[Path, dict[str, "Tensor"]] | None:

@@ -55,7 +55,8 @@ def classify(run: str | Path, bench: Bench, samples: ArrayLike) -> list[Any]:
         samples: (samples, features) in the units of the training table, or images.
 
     Returns:
-        A class name for each sample, from one reading of each layer.
+        A class name for each sample, from one reading of each layer. A chip that was trained to
+        numbers gives each sample's numbers instead, by name.
 
     Example:
         >>> from hwflow.lab import SimulatedBench, classify
@@ -64,11 +65,7 @@ def classify(run: str | Path, bench: Bench, samples: ArrayLike) -> list[Any]:
     """
     job = job_of(Path(run))
     job.chip.check_has_encoders()
-    if (design := job.chip.design).target.kind != "classes":
-        raise InputError(
-            f"This chip gives {design.target.kind}, and no classes. Call outputs(bench, samples) "
-            "on what bring_up returns."
-        )
+    design = job.chip.design
     prepared = _prepared(Path(run), np.asarray(samples), design.input_shape)
     with guarded(bench, job.limits) as safe:
         found, is_unchanged = Notebook(Path(run)).closest(job, safe)

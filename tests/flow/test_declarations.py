@@ -58,7 +58,8 @@ def test_a_step_cannot_reach_what_it_does_not_declare(tmp_path):
             "pdk.heater.length_um",
             "prune compile export-gds verify robustness bench probe calibrate report-power",
         ),
-        ("train.epochs", "train"),
+        ("train.epochs", "import train"),
+        ("imported.teaches", "import train prune quantize compile robustness bench calibrate controls"),
     ],
 )
 def test_dependencies_follow_from_the_declarations(key, readers):

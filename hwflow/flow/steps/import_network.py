@@ -102,10 +102,14 @@ def import_masks(context: ImportContext, stack: FreeSpace, size: ImportedMasks) 
     design, history = with_readout(stack, context.model, context.process, context.settings, setup)
     context.save(design)
     write_table(context.folder / "history.csv", history)
+    thin_accuracy = None
+    # A linear layer is fitted to the reliefs' own light, and would misread that of thin screens.
+    if design.free_space and design.free_space.readout != "hybrid":
+        thin_accuracy = setup.accuracy(setup.network(thin(design)), setup.dataset.test)
     return Imported(
         kind="masks",
         accuracies=Accuracies(**setup.accuracies(design)),
         masks=size,
         samples=SamplesUsed.of(setup.dataset),
-        thin_model_test_accuracy=setup.accuracy(setup.network(thin(design)), setup.dataset.test),
+        thin_model_test_accuracy=thin_accuracy,
     )

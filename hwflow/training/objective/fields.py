@@ -46,7 +46,7 @@ class _Fields(LightObjective):
         if model.kind != kind:
             raise InputError(
                 f"Fields shaped (samples, {'ports' if on_ports else 'rows, columns'}) need "
-                f"model.kind: {kind}."
+                f"model.kind: {kind}. Even a single pair needs that first axis."
             )
         if on_ports and model.mesh.hidden:
             raise InputError(
