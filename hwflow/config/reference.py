@@ -3,11 +3,15 @@
 Write it with `python -m hwflow.config.reference > docs/settings.md`.
 """
 
+import ast
+import inspect
 import json
+import sys
 from collections.abc import Iterator
+from functools import cache
+from itertools import pairwise
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from hwflow.config.flow import Flow
@@ -25,10 +29,13 @@ any key of a flow with `--set a.b=value`. A relative path is relative to the fil
 """
 
 
-def describe(field: FieldInfo) -> str:
+def describe(schema: type[Section], name: str) -> str:
     """A field's note on one line, with its choices where it has any."""
+    field = schema.model_fields[name]
+    owners = (owner for owner in schema.__mro__ if issubclass(owner, Section))
+    notes = (_docstrings(owner.__module__).get((owner.__name__, name)) for owner in owners)
     choices = ", ".join(f"`{choice}`" for choice in _choices(field.annotation))
-    note = " ".join((field.description or "").split())
+    note = " ".join(next(filter(None, notes), "").split())
     how_many = "A list from" if get_origin(field.annotation) is tuple else "One of"
     return f"{note} {how_many} {choices}." if choices else note
 
@@ -47,6 +54,18 @@ def page() -> str:
     return "\n".join(parts)
 
 
+@cache
+def _docstrings(module: str) -> dict[tuple[str, str], str]:
+    """By class and field. pydantic could read them, but only as every command starts."""
+    found = {}
+    for owner in ast.parse(inspect.getsource(sys.modules[module])).body:
+        for pair in pairwise(owner.body if isinstance(owner, ast.ClassDef) else ()):
+            match owner, *pair:
+                case ast.ClassDef(name), ast.AnnAssign(ast.Name(key)), ast.Expr(ast.Constant(note)):
+                    found[name, key] = str(note)
+    return found
+
+
 def _choices(annotation: Any) -> list[Any]:
     if get_origin(annotation) is Literal:
         return list(get_args(annotation))
@@ -57,7 +76,7 @@ def _rows(schema: type[Section], prefix: str, seen: dict[type[Section], str]) ->
     for name, field in schema.model_fields.items():
         key, section = prefix + name, section_type(field.annotation)
         default = "required" if field.is_required() else _literal(field.default)
-        note = describe(field).replace("|", r"\|")
+        note = describe(schema, name).replace("|", r"\|")
         if section is None:
             yield f"| `{key}` | {default} | {note} |"
             continue

@@ -19,9 +19,7 @@ _PLAINER = {
 class Section(BaseModel):
     """A frozen group of settings. The docstring under a field is its reference entry."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @field_validator("*", mode="before")
     @classmethod

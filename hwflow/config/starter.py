@@ -65,7 +65,7 @@ def _lines(section: Section, omitted: set[str], indent: str) -> Iterator[str]:
         if name in omitted:
             continue
         yield from [""] * (not indent)
-        comment, note = f"{indent}# ", describe(field)
+        comment, note = f"{indent}# ", describe(type(section), name)
         if values[name] is None and (unset := section_type(field.annotation)):
             note += f" In place of null, it takes the keys {', '.join(unset.model_fields)}."
         yield from textwrap.wrap(note, _WIDTH, initial_indent=comment, subsequent_indent=comment)
