@@ -42,7 +42,8 @@ class Figures:
     @classmethod
     def from_metrics(cls, metrics: Metrics) -> Self:
         """The reverse of `metrics`. A figure that older records lack needs a default."""
-        return _adapter(cls).validate_python(cls._with_groups(metrics))
+        adapter = _adapter(cls)  # type: ignore[arg-type]
+        return adapter.validate_python(cls._with_groups(metrics))
 
     @classmethod
     def _with_groups(cls, metrics: Metrics) -> Metrics:

@@ -2,7 +2,11 @@ import pytest
 
 from tests.commands import hwflow, write_flow
 
-OPTICS = {"convolution": {"kernels": 8, "kernel_size": 3, "stride": 2}, "binning": 2, "response": "sqrt"}
+OPTICS = {
+    "convolution": {"kernels": 8, "kernel_size": 3, "stride": 2},
+    "binning": 2,
+    "response": "sqrt",
+}
 FLOW = {
     "process": "etched-silica",
     "model": {"kind": "diffractive", "optics": OPTICS},
