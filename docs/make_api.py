@@ -20,9 +20,11 @@ PUBLIC = {
     },
     "Bringing hardware up": {
         "hwflow.lab": "bring_up classify SimulatedBench SimulatedBench.measure "
-        "SimulatedBench.drift CalibratedMesh",
+        "SimulatedBench.drift CalibratedMesh CalibratedMesh.setting_for",
+        "hwflow.lab.simulated": "BenchErrors",
         "hwflow.design.electronics": "read_electronics",
         "hwflow.flow.rehearsal": "simulate_frames",
+        "hwflow.lab.optical.calibration": "Calibration Calibration.load Calibration.outputs",
     },
     "Torch modules": {
         "hwflow.nn": "ClementsMesh Interferometer Interferometer.forward Interferometer.matrix "

@@ -98,6 +98,13 @@ def test_the_api_page_has_all_that_the_manual_and_the_examples_import():
     assert imported - set(PUBLIC) == set()
 
 
+@pytest.mark.parametrize("package", ["chip", "data", "devices", "flow", "lab", "nn", "sweep"])
+def test_the_api_page_has_all_that_a_package_exports(package):
+    module = import_module(f"hwflow.{package}")
+    exported = {name for name in module.__all__ if callable(getattr(module, name))}
+    assert {f"hwflow.{package}.{name}" for name in exported} <= set(PUBLIC)
+
+
 def test_a_docstring_lists_the_arguments_that_there_are():
     for name, found in PUBLIC.items():
         if section := re.search(r"^Args:\n((?: .*\n?)+)", inspect.getdoc(found), re.MULTILINE):

@@ -131,10 +131,25 @@ def run_step(
 
 
 def import_file(file: str | Path, run: str | Path, overrides: Iterable[str] = ()) -> Metrics:
-    """Start `run` from a matrix, a perceptron or phase masks made elsewhere.
+    """Start a run from a matrix, a perceptron or phase masks, as `hwflow import` does.
 
-    With `data.source` among the `overrides`, a perceptron or masks are scored on that data, and
-    every later step works as it does after `train`. A perceptron is compiled too.
+    Args:
+        file: An ONNX model, a matrix as (outputs, inputs), or masks in radians.
+        run: The run directory to start.
+        overrides: Settings, each written as for `--set`. With `data.source` among them, a
+            perceptron or masks are scored on that data, and every later step works as it does
+            after `train`. A perceptron is compiled too.
+
+    Returns:
+        The import's metrics.
+
+    Example:
+        >>> import numpy as np
+        >>> from hwflow.flow import Run, import_file
+        >>> np.save("fourier.npy", np.fft.fft(np.eye(4), norm="ortho"))
+        >>> metrics = import_file("fourier.npy", "runs/fourier")
+        >>> Run("runs/fourier").design().circuits[0].wires
+        4
     """
     from hwflow.flow.steps.import_design import implied_settings
 

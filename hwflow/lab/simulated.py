@@ -122,9 +122,14 @@ class SimulatedBench:
         """The rows that it has measured."""
 
     def measure(self, volts: np.ndarray, port: int | None = None) -> np.ndarray:
-        """(rows, ports.csv's outputs) mW for (rows, heaters.csv's rows) volts, once settled.
+        """Apply rows of volts, and read every output once the chip has settled.
 
-        A chip with no encoder needs `port`: which of ports.csv's inputs to light, from 0.
+        Args:
+            volts: (rows, heaters), with the heaters in the order of heaters.csv.
+            port: For a chip with no encoder, which of the inputs in ports.csv to light, from 0.
+
+        Returns:
+            (rows, outputs) mW, with the outputs in the order of ports.csv.
         """
         volts, count = np.asarray(volts, float), len(self._ohm)
         if volts.ndim != 2 or volts.shape[1] != count or not np.isfinite(volts).all():
@@ -152,7 +157,12 @@ class SimulatedBench:
         return np.vstack(columns).T
 
     def drift(self, sigma_rad: float, port_sigma_db: float = 0.0) -> None:
-        """Age the chip: each route's phase moves, and so does the loss of each output's fibre."""
+        """Age the chip, by random changes that stay.
+
+        Args:
+            sigma_rad: The standard deviation of the change in each route's phase.
+            port_sigma_db: That of the change in the loss of each output's fibre.
+        """
         phase_rad, loss_db = self._die.phase_rad, self._die.loss_db.copy()
         leaving = self._drawing.routes.of_port[self._drawing.outputs]
         loss_db[leaving] += self._rng.normal(0, port_sigma_db, len(leaving))

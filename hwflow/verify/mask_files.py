@@ -49,7 +49,16 @@ class Reading:
 
 
 def read_mask_file(path: Path) -> list[Reading]:
-    """The plates in a GDS, DXF, STL, PNG or TIFF file that hwflow wrote."""
+    """The plates in a mask file that hwflow wrote, each with its heights and its pitch in µm.
+
+    Args:
+        path: A GDS, DXF, STL, PNG or TIFF file.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from hwflow.verify.mask_files import read_mask_file
+        >>> plates = read_mask_file(Path("runs/digits/export-gds/masks.gds"))  # doctest: +SKIP
+    """
     _require(path)
     readers = {".gds": _read_layout, ".dxf": _read_layout, ".stl": _read_solid}
     try:
