@@ -6,6 +6,18 @@ from typing import NamedTuple
 from _release import Python
 
 WRITE_DIGIT = Python('import PIL.Image; PIL.Image.linear_gradient("L").save("digit.png")')
+WRITE_LARGE_DIE = Python("""
+import pathlib, yaml
+from hwflow.config.pdk import load_pdk
+pdk = load_pdk("generic").model_dump(mode="json")
+pdk["die"].update(max_width_mm=300, max_height_mm=300)
+pathlib.Path("large.yaml").write_text(yaml.safe_dump(pdk))
+""")
+
+
+def write_unitary(ports: int) -> Python:
+    matrix = f"scipy.stats.unitary_group.rvs({ports}, random_state=0)"
+    return Python(f"import numpy, scipy.stats; numpy.save('unitary.npy', {matrix})")
 
 
 class Cascade(NamedTuple):

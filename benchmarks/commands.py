@@ -7,14 +7,10 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from _designs import LARGE, SMALL, WRITE_DIGIT, Cascade
+from _designs import LARGE, SMALL, WRITE_DIGIT, WRITE_LARGE_DIE, Cascade, write_unitary
 from _release import Command, Python, Step, run
 
 DESIGNS = {"small": SMALL, "large": LARGE}
-WRITE_UNITARY = """
-import numpy, scipy.stats
-numpy.save("unitary.npy", scipy.stats.unitary_group.rvs({ports}, random_state=0))
-"""
 MEASURE = """
 import numpy
 from hwflow.lab import SimulatedBench
@@ -30,7 +26,7 @@ COMMANDS = (
     "quantize run",
     "compile run --set compile.epochs=1",
     "controls run",
-    "export-gds run",
+    "export-gds run --pdk large.yaml",
     "export-masks run",
     "verify run",
     "robustness run",
@@ -49,9 +45,10 @@ def time_commands(design: Cascade, folder: Path) -> None:
     (folder / "flow.yaml").write_text(design.flow)
     first_needs: dict[str, Step] = {
         "train": Command("train flow.yaml -o warm --set train.epochs=1"),  # Compiles the kernels.
+        "export-gds": WRITE_LARGE_DIE,
         "calibrate": Python(MEASURE),
         "predict": WRITE_DIGIT,
-        "import": Python(WRITE_UNITARY.format(ports=design.side)),
+        "import": write_unitary(design.side),
     }
     for line in COMMANDS:
         name = line.split()[0]

@@ -1,24 +1,18 @@
 """Time `export-gds` and `verify` of wired meshes on an enlarged die, beside the release."""
 
-from _release import Command, Goal, Python, Row, compare
+from _designs import WRITE_LARGE_DIE, write_unitary
+from _release import Command, Goal, Row, compare
 
 PORTS = (32, 64)
 """The second has four times the heaters of the first."""
 GOAL = Goal(must=4, aim=10)
-WRITE_INPUTS = """
-import numpy, pathlib, scipy.stats, yaml
-from hwflow.config.pdk import load_pdk
-numpy.save("unitary.npy", scipy.stats.unitary_group.rvs({ports}, random_state=0))
-pdk = load_pdk("generic").model_dump(mode="json")
-pdk["die"].update(max_width_mm=300, max_height_mm=300)
-pathlib.Path("large.yaml").write_text(yaml.safe_dump(pdk))
-"""
 
 
 def rows(ports: int) -> list[Row]:
     run, goal = f"mesh{ports}", GOAL if ports == PORTS[-1] else None
     setup = [
-        Python(WRITE_INPUTS.format(ports=ports)),
+        write_unitary(ports),
+        WRITE_LARGE_DIE,
         Command(f"import unitary.npy -o {run} --set pdk=large.yaml"),
     ]
     return [
