@@ -3,6 +3,7 @@
 import atexit
 import functools
 import gc
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -64,7 +65,13 @@ def main() -> None:
     # Importing torch makes hundreds of thousands of objects that never die.
     # Python would search them for cycles many times over, and again as it exits.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    """Triton's bindings print a page of leaks unless their objects are collected."""
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _command(
