@@ -29,7 +29,6 @@ from hwflow.verify.layout.extraction import extract
 PORTS = (4, 8)
 SHIFTS_NM = np.linspace(-5, 5, 201)
 GOAL = Goal(must=10)
-"""At the larger size. At the smaller, hwflow's time is mostly that of calling NumPy."""
 PDK = load_pdk("generic")
 Sweep = Callable[[], np.ndarray]
 """Gives the power from each input at each output, as (wavelengths, outputs, inputs)."""
@@ -82,7 +81,7 @@ def main() -> None:
             *peer_s, theirs = timed(sax_sweep, run / "export-gds", ports)
         error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
         for name, own, peer in zip(("first", "later"), own_s, peer_s, strict=True):
-            verdict = GOAL.verdict(peer / own) if ports == PORTS[-1] else ""
+            verdict = GOAL.verdict(peer / own)
             figures = f"{own:>8.4f} {peer:>8.3f} {peer / own:>6.1f}× {error:>6.0e}"
             print(f"{ports:>5} {name} {figures}  {verdict}", flush=True)
         if not error < 0.05:
