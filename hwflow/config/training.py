@@ -232,6 +232,8 @@ class Prune(Tuning):
                 "growth needs budget.shifters, budget.heaters or budget.power_mw: give one, or set "
                 "growth to null"
             )
+        if self.growth and "pixels" in stated:
+            raise ValueError("growth leaves masks as they are: set it or budget.pixels to null")
         if not (self.growth or self.remove_ps) and (named := list(self.layout_limits)):
             raise ValueError(
                 f"budget.{named[0]} needs remove_ps, as heaters that stay take the same room"

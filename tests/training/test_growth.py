@@ -177,8 +177,9 @@ def grown_flow(folder, budget, **mesh):
     return write_flow(folder, model=model, train={"epochs": 0}, prune=prune, robustness=None)
 
 
-def test_a_grown_chip_reads_back_within_its_budget(tmp_path):
-    budget = {"heaters": 75, "crossings": 45, "depth": 6}
+def test_a_grown_chip_reads_back_within_its_budget(tmp_path, caplog):
+    """Its first layout is too large, so it is grown again with fewer columns."""
+    budget = {"heaters": 75, "crossings": 45, "depth": 6, "die_area_mm2": 12}
     flow = grown_flow(tmp_path, budget)
     hwflow("train", flow, "-o", tmp_path / "run")
     for step in "prune", "compile", "export-gds", "verify":
@@ -186,7 +187,9 @@ def test_a_grown_chip_reads_back_within_its_budget(tmp_path):
     metrics = Run(tmp_path / "run").metrics()
     assert metrics["export-gds"]["heaters"] <= 75
     assert metrics["export-gds"]["crossings"] <= 45
-    assert metrics["verify"]["readback_accuracy"] > 0.85
+    assert metrics["export-gds"]["die_area_mm2"] <= 12
+    assert metrics["verify"]["readback_accuracy"] > 0.8
+    assert "growing again" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -202,6 +205,12 @@ def test_a_grown_chip_reads_back_within_its_budget(tmp_path):
 def test_what_cannot_be_grown_is_named(tmp_path, budget, mesh, told):
     hwflow("train", grown_flow(tmp_path, budget, **mesh), "-o", tmp_path / "run")
     assert told in hwflow("prune", tmp_path / "run", code=2)[1]
+
+
+def test_a_limit_that_no_chip_meets_is_named(tmp_path):
+    flow = grown_flow(tmp_path, {"heaters": 30, "depth": 2, "path_loss_db": 3})
+    hwflow("train", flow, "-o", tmp_path / "run")
+    assert "of prune.budget.path_loss_db" in hwflow("prune", tmp_path / "run", code=3)[1]
 
 
 @pytest.mark.parametrize(("merit", "is_suggested"), [(0.88, False), (0.7, True)])

@@ -47,7 +47,7 @@ _SWEEPS = 400
 # A settled round that ends with this much more loss than the best is taken back.
 _LASTING_HARM = 0.04
 _ROUNDS_A_POINT = 5
-_ATTEMPTS = 6
+_ATTEMPTS, _FEWEST_COLUMNS = 10, 2
 # A young chip may be this far over its size, as it has yet to be untangled.
 _LEEWAY = 1.03
 _TIGHTENING = 0.95
@@ -62,7 +62,7 @@ class _Shape:
     """The most inputs of each layer."""
     limits: dict[str, float]
 
-    def shrunk(self, excess: Excess, model: Model, crossings: int) -> "_Shape":
+    def shrunk(self, excess: Excess, model: Model, market: Market) -> "_Shape":
         """Columns and crossings make a chip's length and its loss. Detectors make its height."""
         area = excess.shares.get("die_area_mm2", 0)
         longest = excess.largest_but("crossings")
@@ -70,9 +70,11 @@ class _Shape:
         kept = float(np.clip(longest ** -(0.7 if area == longest else 2), 0.7, _TIGHTENING))
         narrower = (max(model.outputs, int(kept * len(lines))) for lines in model.fed[1:])
         widths = (self.widths[0], *narrower) if area > 1 or excess.problems else self.widths
-        most = min(self.limits.get("crossings", math.inf), crossings) * kept**2
-        columns = max(2, round(kept * self.columns))
-        return _Shape(columns, widths, self.limits | {"crossings": max(most, 1)})
+        limits = dict(self.limits)
+        # Fewer columns bring fewer crossings by themselves.
+        if self.columns <= _FEWEST_COLUMNS or excess.shares.get("crossings", 0) > 1:
+            limits["crossings"] = market.fewer_crossings(model, kept)
+        return _Shape(max(_FEWEST_COLUMNS, int(kept * self.columns)), widths, limits)
 
 
 def grow(pruner: Pruner, source: Design, slot: Slot, power_per_pi_mw: float) -> Candidate:
@@ -106,8 +108,11 @@ def grow(pruner: Pruner, source: Design, slot: Slot, power_per_pi_mw: float) -> 
         model, excess = search.run()
         if not excess.told:
             return search.record(model, "final")
-        log.info("prune: growing a smaller chip. %s", " ".join(excess.told))
-        shape = shape.shrunk(excess, model, market.crossings(model))
+        shape = shape.shrunk(excess, model, market)
+        log.info(
+            f"prune: growing again, with {shape.columns} columns and at most "
+            f"{list(shape.widths)} inputs. {' '.join(excess.told)}"
+        )
     raise DesignCheckError(
         f"Growth found no network that fits. {' '.join(excess.told)} Raise that limit, or use "
         "fewer layers."
@@ -207,7 +212,7 @@ class _Search:
         if self.market.fullest(model) > 1:
             return False
         if is_over := bool(self._excess(model).told):
-            self.market.limits["crossings"] = max(_TIGHTENING * self.market.crossings(model), 1)
+            self.market.limits["crossings"] = self.market.fewer_crossings(model, _TIGHTENING)
         return not is_over
 
     def _finished(self, model: Model) -> tuple[Model, Excess]:

@@ -48,6 +48,10 @@ def _tree_crossings(inputs: int) -> int:
     return sum(len(column) for level in levels for column in level.crossings)
 
 
+def _mesh_crossings(model: Model) -> int:
+    return sum(order.crossings for order in map(Order.of, model.braids, model.fed))
+
+
 @dataclass(frozen=True)
 class Market:
     """The limits, by their names in `prune.budget`, and a price for each.
@@ -67,7 +71,12 @@ class Market:
 
     def crossings(self, model: Model) -> int:
         in_trees = sum(_tree_crossings(len(lines)) for lines in model.fed) * self.has_encoders
-        return in_trees + sum(order.crossings for order in map(Order.of, model.braids, model.fed))
+        return in_trees + _mesh_crossings(model)
+
+    def fewer_crossings(self, model: Model, share: float) -> float:
+        """A limit that leaves the encoders their crossings, and the meshes this share of theirs."""
+        fewer = self.crossings(model) - (1 - share) * _mesh_crossings(model)
+        return min(max(fewer, 1), self.limits.get("crossings", math.inf))
 
     def fullness(self, model: Model, crossings: float | None = None) -> dict[str, float]:
         """The share of each limit that the model takes. `crossings` are counted unless given."""
