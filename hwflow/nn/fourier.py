@@ -10,13 +10,12 @@ the kernels.
 """
 
 import math
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import torch
 from scipy.fft import next_fast_len
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from hwflow.design.fourier import FourierLayout
@@ -146,9 +145,12 @@ class FourierExposure:
 
     def _detect(self, field: Tensor, spectra: Tensor, offsets_um: Tensor | None) -> Tensor:
         samples = intensity(self.passage.samples(field, spectra, offsets_um)).flatten(1, 2)
-        binning = self.optics.binning
-        sums = functional.avg_pool2d(samples.sum(1, keepdim=True), binning, divisor_override=1)
-        return sums.flatten(1) / self.optics.oversample**2
+        within_pixel = (-1, self.optics.binning)
+        # Adding whole slices is several times as fast as pooling, or as a sum over a short axis.
+        power = reduce(torch.add, samples.unbind(1))
+        power = reduce(torch.add, power.unflatten(1, within_pixel).unbind(2))
+        power = reduce(torch.add, power.unflatten(2, within_pixel).unbind(3))
+        return power.flatten(1) / self.optics.oversample**2
 
 
 def _centred(count: int) -> np.ndarray:
