@@ -62,8 +62,9 @@ def predict_frames(run: Run, inputs: Iterable[Path]) -> Metrics:
     Example:
         >>> predict_frames(Run("runs/plates"), [Path("frames")])["predictions"]  # doctest: +SKIP
     """
-    design, calibration = run.design(), Calibration.load(run.folder("calibrate"))
-    predictions = []
+    if (design := run.design()).layers:
+        raise InputError("--frames is for a design of masks and a camera, and this one has a chip.")
+    calibration, predictions = Calibration.load(run.folder("calibrate")), []
     for path in inputs:
         frames = FrameFiles(path, shape=tuple(calibration.dark.shape))
         found = {number: calibration.outputs(frame[None]) for number, frame in frames.read()}

@@ -14,6 +14,7 @@ from hwflow.flow.declarations import VerifyContext
 from hwflow.flow.results.files import Light
 from hwflow.nn.camera import full_scale
 from hwflow.nn.light import StackCamera
+from hwflow.nn.relief import ReliefNet
 from hwflow.training.chips.monte_carlo import spread_evenly
 from hwflow.training.plates.light import EXPOSURE_SAMPLES, TOLERATED_LOSS, Exposed
 from hwflow.verify.masks import MaskReadBack
@@ -49,6 +50,7 @@ def through_camera(
     if context.camera is None or stack.window:
         return None
     relief = masks.model(context.readback_oversample, len(test)).to(device)
+    assert isinstance(relief, ReliefNet)
     camera = StackCamera.behind(stack, test.samples.shape[1:], context.camera, context.source)
 
     def power(samples: np.ndarray) -> torch.Tensor:

@@ -100,7 +100,10 @@ def test_frames_give_the_cameras_pose_the_mask_that_is_off_and_a_working_readout
     answers = [int(row["class"]) for row in predict_frames(Run(run), [frames])["predictions"]]
     assert np.mean(answers == test.labels[:150]) > 0.9
 
-    Image.new("L", (9, 9)).save(frames / "Image3.tif")
+    Image.new("L", Image.open(frames / "Image3.tif").size).save(tmp_path / "8-bit.png")
+    with pytest.raises(InputError, match="bit depth"):
+        predict_frames(Run(run), [tmp_path / "8-bit.png"])
+    Image.new("I;16", (9, 9)).save(frames / "Image3.tif")
     with pytest.raises(InputError, match=r"Image3\.tif has 9 rows"):
         predict_frames(Run(run), [frames])
 
@@ -185,6 +188,13 @@ def saved_as(kind, folder):
         case "stack":
             images[0].save(folder / "a.ome.tif", save_all=True, append_images=images[1:7])
             images[7].save(folder / "a_1.ome.tif", save_all=True, append_images=images[8:])
+        case "arrays":
+            for number, frame in enumerate(FRAMES):
+                np.save(folder / f"cam1_{number}.npy", frame.astype(">f4"))
+        case "png" | "tif":
+            np.save(folder / "times.npy", np.arange(12))
+            for number, frame in enumerate(FRAMES):
+                Image.fromarray(frame.astype(">u2")).save(folder / f"µ 0.5 ms {number}.{kind}")
         case "mat":
             io.savemat(folder / "frames.mat", {"frames": np.moveaxis(FRAMES, 0, 2)})
             return folder / "frames.mat"
@@ -203,12 +213,29 @@ def saved_as(kind, folder):
     return folder
 
 
-@pytest.mark.parametrize("kind", ["stack", "mat", "npy", "zip"])
+@pytest.mark.parametrize("kind", ["stack", "arrays", "png", "tif", "mat", "npy", "zip"])
 def test_frames_are_read_in_order_however_they_were_saved(tmp_path, kind):
     frames = FrameFiles(saved_as(kind, tmp_path), count=12)
     read = dict(frames.read())
     assert len(frames.names) == 12 and sorted(dict(frames.read(3))) == [0, 1, 2]
     np.testing.assert_array_equal([read[number] for number in range(12)], FRAMES)
+
+
+@pytest.mark.parametrize(
+    ("kind", "spoil", "message"),
+    [
+        ("png", lambda path: Image.new("L", (5, 4)).save(path), "bits a pixel"),
+        ("png", lambda path: path.write_bytes(path.read_bytes()[:60]), r"7\.png is damaged"),
+        ("tif", lambda path: path.write_bytes(b""), r"7\.tif is damaged"),
+        ("arrays", lambda path: path.write_bytes(path.read_bytes()[:-9]), r"7\.npy is damaged"),
+        ("arrays", lambda path: np.save(path, FRAMES), "one real frame"),
+        ("arrays", lambda path: np.save(path, np.full((4, 5), np.nan, "f4")), "NaN"),
+    ],
+)
+def test_a_spoilt_frame_is_named(tmp_path, kind, spoil, message):
+    spoil(next(saved_as(kind, tmp_path).glob("*7.*")))
+    with pytest.raises(InputError, match=message):
+        list(FrameFiles(tmp_path).read())
 
 
 def pattern(folder, image, made, **display):

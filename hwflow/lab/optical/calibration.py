@@ -57,6 +57,11 @@ class Calibration:
                 f"Frames must be shaped (count, {self.dark.shape[0]}, {self.dark.shape[1]}), as "
                 f"those of the calibration were, not {tuple(counts.shape)}."
             )
+        if (counts.mean((1, 2)) < self.dark.mean() / 2).any():
+            raise InputError(
+                "A frame is far darker than the calibration's dark frame. Keep the camera's bit "
+                "depth, gain and black level as they were, or calibrate again."
+            )
         return self._readout.weigh(self.readings(counts))
 
     def save(self, design: Design, folder: Path) -> None:

@@ -1,5 +1,6 @@
-"""A camera's frames as people save them: images in a folder or archive, a TIFF stack, an array."""
+"""A camera's frames as people save them: files in a folder or archive, a TIFF stack, an array."""
 
+import io
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -43,14 +44,20 @@ class FrameFiles:
 
     def read(self, count: int | None = None) -> Iterator[tuple[int, Tensor]]:
         """The first `count` or all of them, in the order in which they are stored."""
+        depth = None
         for number, pixels in self._stored(count or len(self.names)):
+            if (depth := depth or pixels.itemsize) != pixels.itemsize:
+                raise InputError(
+                    f"{self.names[number]} has {8 * pixels.itemsize} bits a pixel, and other "
+                    f"frames {8 * depth}. Save them all alike."
+                )
             self._shape = self._shape or pixels.shape
             if pixels.shape != self._shape:
+                (rows, columns), (usual_rows, usual_columns) = pixels.shape, self._shape
                 raise InputError(
-                    "{} has {} rows and {} columns, and the camera's other frames {} and {}. Keep "
-                    "its region and binning the same.".format(
-                        self.names[number], *pixels.shape, *self._shape
-                    )
+                    f"{self.names[number]} has {rows} rows and {columns} columns, and the camera's "
+                    f"other frames {usual_rows} and {usual_columns}. Keep its region and binning "
+                    "the same."
                 )
             if not np.isfinite(pixels).all():
                 raise InputError(f"{self.names[number]} holds NaN or infinite values.")
@@ -63,11 +70,14 @@ class FrameFiles:
         starts = np.cumsum([0, *self._pages.values()]).tolist()
         first = dict(zip(self._pages, starts, strict=False))
         for name, content in self._files():
-            yield from zip(range(first[name], count), grey_pages(content, name), strict=False)
+            pages = _array_page if _is_array(name) else grey_pages
+            yield from zip(range(first[name], count), pages(content, name), strict=False)
 
     def _files(self) -> Iterator[tuple[str, bytes]]:
         if self.path.is_dir() or self.path.name.lower().endswith(ARCHIVE_SUFFIXES):
-            for place, content in read_members(self.path, IMAGE_SUFFIXES):
+            # Beside images, an array is more likely a log of times than a frame.
+            suffixes = IMAGE_SUFFIXES if any(read_members(self.path, IMAGE_SUFFIXES)) else (".npy",)
+            for place, content in read_members(self.path, suffixes):
                 yield str(self.path.joinpath(*place)), content
         else:
             yield str(self.path), self.path.read_bytes()
@@ -75,14 +85,17 @@ class FrameFiles:
     @cached_property
     def _pages(self) -> dict[str, int]:
         """The frames in each file, with the files in order."""
-        counts = {name: count_pages(content, name) for name, content in self._files()}
+        counts = {
+            name: 1 if _is_array(name) else count_pages(content, name)
+            for name, content in self._files()
+        }
         if not counts:
-            raise InputError(f"{self.path} holds no image. Save the frames as PNG, TIFF or BMP.")
+            raise InputError(f"{self.path} holds no frame. Save them as PNG, TIFF, BMP or NPY.")
         return {name: counts[name] for name in sorted(counts, key=_in_order)}
 
     @cached_property
     def _array(self) -> np.ndarray | None:
-        if not (self.path.is_file() and self.path.name.lower().endswith(ARRAY_SUFFIXES)):
+        if not (self.path.is_file() and _is_array(self.path.name)):
             return None
         array = read_one_array(self.path)
         if array.dtype.kind not in "fiu" or array.ndim not in (2, 3, 4):
@@ -99,6 +112,23 @@ class FrameFiles:
         is_first = len(array) == self._count or array.shape[1:] == self._shape
         is_last = array.shape[2] == self._count or array.shape[:2] == self._shape
         return np.moveaxis(array, 2, 0) if is_last and not is_first else array
+
+
+def _is_array(name: str) -> bool:
+    return name.lower().endswith(ARRAY_SUFFIXES)
+
+
+def _array_page(content: bytes, name: str) -> Iterator[np.ndarray]:
+    try:
+        pixels = np.lib.format.read_array(io.BytesIO(content))
+    except (ValueError, EOFError, MemoryError):
+        raise InputError(f"{name} is damaged, or is no plain array.") from None
+    if pixels.ndim != 2 or pixels.dtype.kind not in "fiu":
+        raise InputError(
+            f"{name} holds {pixels.dtype} of shape {pixels.shape}. In a folder, an array must be "
+            "one real frame. Give a stack of frames by its own name."
+        )
+    yield pixels
 
 
 def _in_order(name: str) -> tuple[bool, list[str | int]]:

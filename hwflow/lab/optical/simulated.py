@@ -73,9 +73,7 @@ class SimulatedOptics:
             sensor = sensor_for(camera, stack.optics.wavelength_um, pixel_um)
             self._camera = replace(own, sensor=sensor)
         # A fully lit pixel of the input has a power of 1.
-        self._area = (
-            pixel_um / grid.pitch_um * (stack.optics.binning if stack.optics.convolution else 1)
-        ) ** 2
+        self._area = (pixel_um / grid.pitch_um * self._masks.fineness / oversample) ** 2
         is_seen = self._on_sensor(torch.tensor(is_read(stack)[None]).float())[0] > self._area / 2
         self._peak = full_scale(self._light(typical_images, 0)[:, is_seen])
 
