@@ -225,7 +225,7 @@ def test_frames_are_read_in_order_however_they_were_saved(tmp_path, kind):
     ("kind", "spoil", "message"),
     [
         ("png", lambda path: Image.new("L", (5, 4)).save(path), "bits a pixel"),
-        ("png", lambda path: path.write_bytes(path.read_bytes()[:60]), r"7\.png is damaged"),
+        ("png", lambda path: path.write_bytes(path.read_bytes()[:45]), r"7\.png is damaged"),
         ("tif", lambda path: path.write_bytes(b""), r"7\.tif is damaged"),
         ("arrays", lambda path: path.write_bytes(path.read_bytes()[:-9]), r"7\.npy is damaged"),
         ("arrays", lambda path: np.save(path, FRAMES), "one real frame"),
