@@ -120,7 +120,7 @@ def test_a_sweep_of_masks_counts_its_own_trials_and_judges_yield_by_the_design(r
     coarse = run_step(copy, "quantize", ["quantize={levels: 4, epochs: 0}"])
     assert coarse["test_accuracy"] < 0.9
     sweep = "robustness.masks={trials: 3, lateral_px: [0.01], axial_share: [], depth: []}"
-    metrics = run_step(copy, "robustness", [sweep])
+    metrics = run_step(copy, "robustness", [sweep, "robustness.masks.noise_share=[0.001, 0.5]"])
     assert metrics["mask_trials"] == 3 and "trials" not in metrics
     assert [row["yield"] for row in metrics["mask_errors"][:2]] == [1, 1]
     swept = {row["error"] for row in metrics["mask_errors"] + metrics["light_errors"]}
