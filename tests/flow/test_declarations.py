@@ -59,7 +59,10 @@ def test_a_step_cannot_reach_what_it_does_not_declare(tmp_path):
             "prune compile export-gds verify robustness bench probe calibrate report-power",
         ),
         ("train.epochs", "import train"),
-        ("imported.teaches", "import train prune quantize compile robustness bench calibrate controls"),
+        (
+            "imported.teaches",
+            "import train prune quantize compile robustness bench calibrate controls",
+        ),
     ],
 )
 def test_dependencies_follow_from_the_declarations(key, readers):
