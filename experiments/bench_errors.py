@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from hwflow.config.pdk import Pdk
 from hwflow.errors import HwflowError
 from hwflow.lab.guard import guarded
 from hwflow.lab.job import TrainingJob
@@ -26,12 +25,11 @@ def scaled(factor: float) -> BenchErrors:
     return BenchErrors(**{name: factor * size for name, size in asdict(BenchErrors()).items()})
 
 
-def cases(pdk: Pdk) -> dict[str, tuple[Pdk, BenchErrors]]:
-    """The template that the chips are really made to, and their bench's errors."""
-    per_pi_mw = {"power_per_pi_mw": pdk.heater.power_per_pi_mw / 1.1}
-    efficient = pdk.model_copy(update={"heater": pdk.heater.model_copy(update=per_pi_mw)})
-    found = {f"The bench's errors × {factor}": (pdk, scaled(factor)) for factor in (0, 1, 3, 8)}
-    return found | {"All heaters 10% more efficient": (efficient, BenchErrors())}
+class Stronger(SimulatedBench):
+    """A chip whose heaters all give a tenth more phase than the template says."""
+
+    def measure(self, volts: np.ndarray, port: int | None = None) -> np.ndarray:
+        return super().measure(np.sqrt(1.1) * volts, port)
 
 
 def brought_up(job: TrainingJob, simulated: SimulatedBench) -> tuple[float, float]:
@@ -44,11 +42,11 @@ def brought_up(job: TrainingJob, simulated: SimulatedBench) -> tuple[float, floa
     return job.setup.objective.score(outputs, test), found.twin.held_out_error
 
 
-def row(job: TrainingJob, name: str, pdk: Pdk, errors: BenchErrors) -> str:
+def row(job: TrainingJob, name: str, kind: type[SimulatedBench], errors: BenchErrors) -> str:
     results = []
     for chip in range(CHIPS):
         try:
-            results.append(brought_up(job, SimulatedBench.of_export(job.export, pdk, chip, errors)))
+            results.append(brought_up(job, kind.of_export(job.export, job.pdk, chip, errors)))
         except HwflowError as error:
             print(f"{name}: chip {chip} is refused. {error}", file=sys.stderr)
     if not results:
@@ -63,5 +61,7 @@ def row(job: TrainingJob, name: str, pdk: Pdk, errors: BenchErrors) -> str:
 if __name__ == "__main__":
     shared_job = job_of(Path(sys.argv[1]))
     print("| The chips | Brought up | Mean | Worst | The twin's error |\n|---|---|---|---|---|")
-    for title, case in cases(shared_job.pdk).items():
-        print(row(shared_job, title, *case), flush=True)
+    for times in 0, 1, 3, 8:
+        title = f"The bench's errors × {times}"
+        print(row(shared_job, title, SimulatedBench, scaled(times)), flush=True)
+    print(row(shared_job, "All heaters 10% stronger", Stronger, BenchErrors()))
