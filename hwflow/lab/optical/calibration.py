@@ -33,6 +33,7 @@ class Calibration:
     """A camera's pose and dark frame, and the readout that was fitted behind it.
 
     Example:
+        >>> from hwflow.lab.optical.calibration import Calibration
         >>> calibration = Calibration.load("runs/plates/calibrate")  # doctest: +SKIP
         >>> calibration.outputs(frames).argmax(1)  # doctest: +SKIP
     """
