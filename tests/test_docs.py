@@ -1,4 +1,4 @@
-"""The manual: its links resolve, its commands exist, and its API page is whole, current and true."""
+"""The manual: its links resolve, its commands exist, and its API page is whole and current."""
 
 import doctest
 import inspect
