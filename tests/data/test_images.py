@@ -202,6 +202,8 @@ def test_an_archive_writes_nothing_and_is_held_to_its_limits(tmp_path, monkeypat
     for limit in ("MAX_FILES", "MAX_FILE_BYTES", "MAX_ARCHIVE_BYTES"):
         with monkeypatch.context() as patch, pytest.raises(InputError, match="the limit is 10"):
             patch.setattr(archives, limit, 10)
+            # An archive whose images are cached is not unpacked again.
+            patch.setenv("HWFLOW_CACHE", str(tmp_path / "empty"))
             load(path)
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(InputError, match="damaged"):
