@@ -7,6 +7,10 @@ from pydantic import Field, PositiveFloat, model_validator
 from hwflow.config.schema import Section
 
 FocalLength = Annotated[float, Field(gt=0, le=1e7)]
+NOT_PRUNABLE = (
+    "every pixel of a convolution's mask serves all its kernels, so it has nothing to prune. Use "
+    "fewer kernels, or train.optimizer: beta-lasso"
+)
 
 
 class Convolution(Section):

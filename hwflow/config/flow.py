@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from hwflow.config.bench import BenchSettings
 from hwflow.config.controls import Controls
+from hwflow.config.convolution import NOT_PRUNABLE
 from hwflow.config.data import NAMED_DATASETS, Data
 from hwflow.config.files import Shelf, bundled, expand_home, locate, parse_yaml, read_yaml
 from hwflow.config.imported import ImportedModel
@@ -151,10 +152,7 @@ class Flow(Section):
             if getattr(self, step) and not fits:
                 raise ValueError(f"a {self.model.kind} model has nothing to {step}: set it to null")
         if self.prune and self.model.has_masks and self.model.optics.convolution:
-            raise ValueError(
-                "every pixel of a convolution's mask serves all its kernels, so it has nothing to "
-                "prune: set it to null, and use fewer kernels or train.optimizer: beta-lasso"
-            )
+            raise ValueError(NOT_PRUNABLE)
         budget = (
             self.prune.budget.model_dump(exclude_none=True)
             if self.prune and self.prune.budget

@@ -47,9 +47,11 @@ class DetectedNet(nn.Module):
         self.penalty = None
         if self.training and self.optics.efficiency_weight:
             self.penalty = -self.optics.efficiency_weight * self._share(power, grey).log().mean()
-        if self.training and (camera := self._camera_in_training(images.shape[1:])):
-            return self.readout.weigh(camera(self.readout.read_pixels(power)))
-        return self.readout(power)
+        return self.readout.weigh(self._read(power, images))
+
+    def readings(self, images: Tensor) -> Tensor:
+        """The values that a camera's linear layer weighs."""
+        return self.readout.relative_of_read(self._read(self.power(images), images)) - 1
 
     def power(self, images: Tensor, fault: Tensor | None = None) -> Tensor:
         """The light on each of the camera's pixels or detectors, as `readout` takes it."""
@@ -66,6 +68,12 @@ class DetectedNet(nn.Module):
 
     def _power(self, grey: Tensor, fault: Tensor | None = None) -> Tensor:
         raise NotImplementedError
+
+    def _read(self, power: Tensor, images: Tensor) -> Tensor:
+        """The pixels that the electronics use, with any noise that training is to meet."""
+        read = self.readout.read_pixels(power)
+        camera = self._camera_in_training(images.shape[1:]) if self.training else None
+        return camera(read) if camera else read
 
     def _share(self, power: Tensor, grey: Tensor) -> Tensor:
         launched = launched_power(grey, self.optics)

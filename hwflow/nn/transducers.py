@@ -132,9 +132,10 @@ class Readout(nn.Module):
 
     def relative(self, power: Tensor) -> Tensor:
         """The values that the weights multiply, from what `detect` gives."""
-        return self._relative(self.read_pixels(power))
+        return self.relative_of_read(self.read_pixels(power))
 
-    def _relative(self, read: Tensor) -> Tensor:
+    def relative_of_read(self, read: Tensor) -> Tensor:
+        """The same, from what `read_pixels` gives."""
         reading = read + DARK
         if self.kind == "differential":
             positive, negative = reading[:, 0::2], reading[:, 1::2]
@@ -150,7 +151,7 @@ class Readout(nn.Module):
 
     def weigh(self, read: Tensor) -> Tensor:
         """The outputs, from what `read_pixels` gives."""
-        relative = self._relative(read)
+        relative = self.relative_of_read(read)
         if self.kind == "hybrid":
             return functional.linear(relative - 1, self.weight * self.unit, self.bias)
         return self.weight * relative + (self.bias if self.has_camera else 0)

@@ -77,9 +77,9 @@ class TrainingSetup:
     def epochs(self, stretch: Stretch) -> int:
         return stretch.epochs_of(self.batches)
 
-    def with_electronics_slowed(self, share: float) -> "TrainingSetup":
-        """The same setup, with this share of the electronic weights' learning rate."""
-        rate = {"electronics_learning_rate": share * self.settings.electronics_learning_rate}
+    def with_electronics_at(self, learning_rate: float) -> "TrainingSetup":
+        """The same setup, with this learning rate for the electronic weights."""
+        rate = {"electronics_learning_rate": learning_rate}
         return replace(self, settings=self.settings.model_copy(update=rate))
 
     def network(self, design: Design) -> Network:

@@ -10,7 +10,7 @@ OPTICS = {
 FLOW = {
     "process": "etched-silica",
     "model": {"kind": "diffractive", "optics": OPTICS},
-    "train": {"epochs": 4, "learning_rate": 0.02, "electronics_learning_rate": 0.1},
+    "train": {"epochs": 4, "learning_rate": 0.02, "augment": {"flip": True}},
     "quantize": {"levels": 16},
     "masks": {"readback_oversample": 2},
     "prune": None,
@@ -25,9 +25,10 @@ def run(tmp_path_factory):
     return folder / "run", metrics
 
 
-def test_the_files_read_back_as_the_kernels_trained(run):
+def test_the_files_read_back_with_a_refitted_linear_layer(run):
     metrics = run[1]
-    assert metrics["train"]["thin_model_test_accuracy"] > 0.9
+    # Four epochs leave the linear layer far from its best, which the refit must then reach.
+    assert 0.3 < metrics["train"]["thin_model_test_accuracy"] < 0.85
     assert metrics["verify"]["readback_accuracy"] > 0.9
     assert metrics["verify"]["photons_per_image"] > 0
 

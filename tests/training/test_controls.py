@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from sklearn.linear_model import LogisticRegression
 
 from hwflow.config.flow import make_flow
@@ -14,7 +15,7 @@ from hwflow.flow.results import Benched, Controlled
 from hwflow.nn.network import Network
 from hwflow.nn.phases import phase_groups
 from hwflow.training.controls import fitting
-from hwflow.training.controls.models import FixedMeshes
+from hwflow.training.controls.models import FixedMeshes, LinearLayer
 from hwflow.training.controls.sampling import sampling_error
 from hwflow.training.setup import TrainingSetup
 from hwflow.training.start import initial_design
@@ -121,3 +122,16 @@ def test_a_design_that_is_not_clearly_ahead_is_told_so(design, bench, start):
     benched = bench and Benched(bench_accuracy=bench, bench_power_mw=1, readings=1, chips=[])
     warning = controlled.warning(benched)
     assert warning.startswith(start) and bool(warning) == bool(start)
+
+
+def test_a_linear_layer_takes_and_gives_weights_for_the_values_as_they_are(digits):
+    layer = LinearLayer(lambda samples: samples, TrainingSetup(digits), 100)
+    rng = np.random.default_rng(0)
+    weight, bias = rng.normal(size=(10, 64)), rng.normal(size=10)
+    layer.start_from(weight, bias)
+    samples = digits.test.samples
+    wanted = samples.reshape(-1, 64) @ weight.T + bias
+    found = layer.respond(layer.encode(torch.from_numpy(samples))).detach()
+    np.testing.assert_allclose(found, wanted, atol=1e-4)
+    for given, taken in zip(layer.arrays(), (weight, bias), strict=True):
+        np.testing.assert_allclose(given, taken, atol=1e-4)

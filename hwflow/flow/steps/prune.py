@@ -2,10 +2,12 @@
 
 from hwflow.chip import footprint, package_limits
 from hwflow.chip.built import drawn_circuits
+from hwflow.config.convolution import NOT_PRUNABLE
 from hwflow.config.pdk import Pdk
 from hwflow.config.training import Champ, Prune
 from hwflow.design.network import Design
 from hwflow.design.passes import compile_design
+from hwflow.errors import InputError
 from hwflow.flow.declarations import PruneContext
 from hwflow.flow.results import Accuracies, Imported, Pruned, Sparsity
 from hwflow.flow.tables import write_table
@@ -22,6 +24,8 @@ from hwflow.verify.budget import layout_usage
 
 
 def run(context: PruneContext) -> Pruned:
+    if (stack := context.design.free_space) and stack.optics.convolution:
+        raise InputError(f"prune: {NOT_PRUNABLE}.")
     settings, setup = context.settings or Prune(), context.setup
     pruner = Pruner(setup, settings)
     unpruned = pruner.start(context.design)

@@ -76,8 +76,7 @@ def _tuned(model: Trainable, setup: TrainingSetup, epochs: int) -> Scored:
 
     def attempt(base: TrainingSetup, rate: float) -> tuple[float, float, dict]:
         model.load_state_dict(untrained)
-        own = base.settings.model_copy(update={"electronics_learning_rate": rate})
-        outcome = fit(model, replace(base, settings=own), Recipe(epochs, rate), "controls")
+        outcome = fit(model, base.with_electronics_at(rate), Recipe(epochs, rate), "controls")
         return outcome.merit, rate, deepcopy(model.state_dict())
 
     best = max((attempt(plain, rate) for rate in LEARNING_RATES), key=lambda tried: tried[0])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -24,7 +25,7 @@ _VARIANCE_FLOOR = 0.1
 class LinearLayer(Trainable):
     """One linear layer on a fixed view of the samples: logistic regression, for classes.
 
-    Its values are standardised, which a made layer would fold into its weights.
+    Its values are standardised, which `arrays` folds into its weights.
     """
 
     def __init__(self, view: View, setup: TrainingSetup, samples_at_once: int) -> None:
@@ -54,6 +55,21 @@ class LinearLayer(Trainable):
 
     def respond(self, encoded: Tensor, errors: HardwareErrors = AS_DESIGNED) -> Tensor:
         return nn.functional.linear(encoded.float(), self.weight * self._unit, self.bias)
+
+    @torch.no_grad()
+    def start_from(self, weight: np.ndarray, bias: np.ndarray) -> None:
+        """Take the function of a layer that weighs the view's values as they are."""
+        given = self.weight.new_tensor(weight)
+        self.weight.copy_(torch.where(self._scale > 0, given / (self._unit * self._scale), 0))
+        self.bias.copy_(self.bias.new_tensor(bias) + given @ self._mean)
+
+    @torch.no_grad()
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weight and bias of such a layer, with this one's function."""
+        weight = (self.weight * self._unit * self._scale).double()
+        return weight.numpy(force=True), (self.bias - weight @ self._mean.double()).numpy(
+            force=True
+        )
 
     @torch.no_grad()
     def _seen(self, samples: Tensor) -> Tensor:

@@ -24,5 +24,6 @@ def finish_kernels(design: Design, setup: TrainingSetup, recipe: Recipe) -> tupl
     model = setup.network(replace(design, free_space=replace(stack, optics=optics)))
     epochs = math.ceil(EPOCH_SHARE * recipe.epochs)
     gentle = replace(recipe, epochs=epochs, learning_rate=RATE_SHARE * recipe.learning_rate)
-    history = fit(model, setup.with_electronics_slowed(RATE_SHARE), gentle, "train").history
+    slowed = setup.with_electronics_at(RATE_SHARE * setup.settings.electronics_learning_rate)
+    history = fit(model, slowed, gentle, "train").history
     return model.design(), history
