@@ -16,7 +16,7 @@ from hwflow.verify.mask_files import read_mask_file
 from tests.commands import hwflow
 
 SWEEPS = ("axial_share", "depth", "tilt_px", "reflectance", "bandwidth_share", "photon_share")
-ONLY_SHIFTS = {"trials": 2, "lateral_px": [1]} | {key: [] for key in SWEEPS}
+ONLY_SHIFTS = {"trials": 2, "lateral_px": [1]} | {key: [] for key in (*SWEEPS, "absorption")}
 ROBUSTNESS = {"trials": 2, "chips": 0, "sigmas_pi": [0.1], "masks": ONLY_SHIFTS}
 MASKS = {"size": 12, "layers": 2, "spacing_um": 500}
 

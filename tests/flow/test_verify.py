@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from hwflow.errors import DesignCheckError
 from hwflow.flow import Run
 from hwflow.flow.catalogue import STEPS
 from hwflow.flow.inputs import Inputs
-from hwflow.verify.budget import breaches, usage
+from hwflow.verify.budget import breaches, layout_usage, usage
 from tests.chip.layouts import GENERIC, edited_pdk, read_layout, rows, shapes
 from tests.commands import SMALL_FLOW, hwflow, write_flow
 from tests.verify.chips import Chip, box_at, place_of
@@ -188,6 +189,7 @@ def test_calibrates_files_are_checked_too(run, tmp_path):
 def test_every_limit_of_a_budget_is_measured_on_the_final_design(run):
     design, table = Run(run).design(), chip_in(run).rows()
     figures = usage(design, GENERIC.heater.power_per_pi_mw, True) | {"accuracy": 0.8}
+    figures |= layout_usage(SimpleNamespace(**Run(run).metrics()["export-gds"]))
     assert set(figures) == set(Budget.model_fields)
     # A tree has a heater on each input, and one on each of the splits between them.
     in_encoders = 2 * figures["inputs"] - len(design.layers)

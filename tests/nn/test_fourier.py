@@ -9,6 +9,7 @@ from scipy.signal import convolve2d
 
 from hwflow.config.optics import Optics, Quantize
 from hwflow.config.process import load_process
+from hwflow.data import Dataset, Split
 from hwflow.design.free_space import initial_free_space
 from hwflow.errors import InputError
 from hwflow.nn import aperture, lens, propagate
@@ -18,6 +19,8 @@ from hwflow.nn.kernels import KernelNet, with_random_kernels
 from hwflow.nn.relief import ReliefNet
 from hwflow.nn.transducers import centred, illuminate
 from hwflow.training.plates.mask_fit import with_mask_made, with_mask_on_levels
+from hwflow.training.plates.whole_pixels import for_whole_pixels
+from hwflow.training.setup import TrainingSetup
 
 CPU = torch.device("cpu")
 IMAGES = torch.rand(40, 8, 8, generator=torch.Generator().manual_seed(0))
@@ -137,3 +140,14 @@ def test_a_made_mask_gives_its_kernels_light_and_careful_rounding_keeps_it():
 def test_optics_that_would_not_convolve_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         optics(**settings)
+
+
+def test_a_layer_carried_over_to_whole_pixels_keeps_its_scores():
+    coarse = torch.rand(150, 1, 3, 3, generator=torch.Generator().manual_seed(0))
+    images = torch.nn.functional.interpolate(coarse, 8, mode="bicubic").clamp(0, 1)[:, 0]
+    seen, new = Split(images[:100].numpy(), np.arange(100) % 3), images[100:]
+    made = with_mask_made(with_kernels(binning=2, response="sqrt"), 0, CPU)
+    carried = for_whole_pixels(made, TrainingSetup(Dataset(seen, seen, seen, tuple("abc"), "")))
+    wanted = ReliefNet(made, 1)(new)
+    as_it_was = error(ReliefNet(made, 2)(new), wanted)
+    assert error(ReliefNet(carried, carried.relief_oversample)(new), wanted) < 0.8 * as_it_was

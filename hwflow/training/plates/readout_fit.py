@@ -14,6 +14,7 @@ from hwflow.training.controls.models import LinearLayer
 from hwflow.training.loop.fit import Outcome, Recipe, fit
 from hwflow.training.plates.mask_fit import with_mask_on_levels
 from hwflow.training.plates.relief_fit import History
+from hwflow.training.plates.whole_pixels import for_whole_pixels
 from hwflow.training.setup import TrainingSetup
 
 LEARNING_RATES = (0.02, 0.08)
@@ -34,19 +35,20 @@ def round_and_refit(
     design = replace(design, free_space=stack)
     if settings.epochs == 0:
         return design, []
-    masks, setup = setup.network(design).free_space, _with_mirror_images(setup)
+    masks, fixed = setup.network(design).free_space, _with_mirror_images(setup)
     assert masks
     # The masks stay in training mode, and so meet the errors and the noise that the flow draws.
-    layer = LinearLayer(masks.train().readings, setup, masks.samples_at_once)
-    epochs = settings.epochs or max(USUAL_EPOCHS, math.ceil(FEWEST_UPDATES / setup.batches))
+    layer = LinearLayer(masks.train().readings, fixed, masks.samples_at_once)
+    epochs = settings.epochs or max(USUAL_EPOCHS, math.ceil(FEWEST_UPDATES / fixed.batches))
 
     def refitted(rate: float) -> tuple[Outcome, tuple[np.ndarray, np.ndarray]]:
         layer.start_from(stack.weight, stack.bias)
-        outcome = fit(layer, setup.with_electronics_at(rate), Recipe(epochs, rate), "quantize")
+        outcome = fit(layer, fixed.with_electronics_at(rate), Recipe(epochs, rate), "quantize")
         return outcome, layer.arrays()
 
     outcome, (weight, bias) = max(map(refitted, LEARNING_RATES), key=lambda tried: tried[0].merit)
-    return replace(design, free_space=replace(stack, weight=weight, bias=bias)), outcome.history
+    stack = for_whole_pixels(replace(stack, weight=weight, bias=bias), setup)
+    return replace(design, free_space=stack), outcome.history
 
 
 def _with_mirror_images(setup: TrainingSetup) -> TrainingSetup:
