@@ -68,6 +68,8 @@ def test_a_bundled_flow_trains(name, tmp_path):
     np.savez(tmp_path / "data.npz", x_train=images, y_train=labels)
     changes = [f"data.source={tmp_path / 'data.npz'}", "train.epochs=1"]
     changes += ["train.distill.teacher_epochs=1"] * bool(load_flow(name).train.distill)
+    if load_flow(name).model.optics.convolution:  # Its whole mask takes a minute to find.
+        changes += ["model.optics.convolution={kernels: 8, focal_um: null}"]
     metrics, _ = hwflow("train", name, "-o", tmp_path / "run", *(f"--set={c}" for c in changes))
     assert Run(tmp_path / "run").design().classes == ("0", "1", "2", "3")
     assert metrics["epochs"] == 1

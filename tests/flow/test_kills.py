@@ -4,10 +4,12 @@ import os
 import random
 import signal
 import sys
+from contextlib import suppress
 
 import pytest
 
 from hwflow.flow.directory import Run
+from hwflow.flow.metrics import FailedCheck
 from hwflow.flow.outcome import digest
 from hwflow.flow.runner import run_flow
 from hwflow.training.loop import fit as loop
@@ -30,7 +32,9 @@ def run_until_killed(flow, run, overrides, operations):
                 os.kill(os.getpid(), signal.SIGKILL)
 
     sys.addaudithook(count)
-    run_flow(flow, run, overrides)
+    # So weak a design fails verify with some seeds. Killed or not, the verdict must be the same.
+    with suppress(FailedCheck):
+        run_flow(flow, run, overrides)
 
 
 def assert_whole(run):
@@ -71,6 +75,8 @@ def test_kills_at_random_moments_lose_nothing(tmp_path):
         expected = Run(tmp_path / f"whole-{seed}").digests()
         for step in ("train", "prune", "compile", "export-gds"):
             assert run.digests()[step] == expected[step]
+        verdicts = [each.metrics()["verify"] for each in (run, Run(tmp_path / f"whole-{seed}"))]
+        assert verdicts[0] == verdicts[1]
         seed += 1
     records = run.path.rglob("step.json")
     assert published <= {digest(p.parent, json.loads(p.read_text())["metrics"]) for p in records}

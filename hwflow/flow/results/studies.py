@@ -36,6 +36,9 @@ class SimulatedChip(Figures):
 
     chip: int
     uncalibrated_accuracy: float
+    calibrated_accuracy: float | None = None
+    calibrated_static_power_mw: float | None = None
+    """Only records of format version 1 hold these two."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +51,8 @@ class Trials(Result):
     samples: int
     trials: int | None = None
     uncalibrated_accuracy: float | None = None
+    calibrated_accuracy: float | None = None
+    """Only records of format version 1 hold it."""
     chips: list[SimulatedChip] | None = None
     mean_accuracy_by_sigma_pi: dict[str, dict[str, float]] | None = None
     """By design, then by σ."""
