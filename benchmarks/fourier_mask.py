@@ -1,8 +1,9 @@
 """Time the camera's frames behind a Fourier-plane mask, and a training step, beside plain PyTorch.
 
-Plain PyTorch holds the whole Fourier plane: it pads the input to the mask's size, and takes one
-FFT for each lens. It is given the transfer function of hwflow's mask, so both get the same frames.
-In training, it takes the gradient for the whole mask, where hwflow trains the kernels alone.
+Plain PyTorch holds the whole Fourier plane: it pads the input to the mask's size, or to the next
+that suits an FFT, and takes one for each lens. It is given the transfer function of hwflow's mask,
+so both get the same frames. In training, it takes the gradient for the whole mask, where hwflow
+trains the kernels alone.
 """
 
 import itertools
@@ -10,6 +11,7 @@ import itertools
 import numpy as np
 import torch
 from _timing import Timing, apart, describe, devices, fastest
+from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn import functional
 
@@ -38,7 +40,7 @@ def design(kernels: int, side: int) -> FreeSpace:
 def transfer_function(stack: FreeSpace, device: str) -> Tensor:
     passage = FourierPassage(stack, oversample=1)
     spread = passage.spread(passage.screens(torch.tensor(stack.heights_rad).float()))[0, 0]
-    return torch.fft.fft2(spread, stack.optics.shape).to(device)
+    return torch.fft.fft2(spread, [next_fast_len(stack.optics.shape[0], real=True)] * 2).to(device)
 
 
 def whole_plane(images: Tensor, mask: Tensor, stack: FreeSpace) -> Tensor:
